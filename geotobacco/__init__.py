@@ -1,0 +1,26 @@
+"""GeoTobacco turns a drone orthomosaic into a spot-spray prescription."""
+
+from geotobacco.core.errors import Refusal
+from geotobacco.core.privacy import switch_off_telemetry
+from geotobacco.core.progress import watch
+from geotobacco.steps.first_look import demo, info
+from geotobacco.steps.learning import evaluate, train_weeds
+from geotobacco.steps.mapping import segment, vectorize
+from geotobacco.steps.spraying import prescribe, spray
+
+__version__ = "0.1.0"
+__all__ = [
+    "Refusal",
+    "demo",
+    "evaluate",
+    "info",
+    "prescribe",
+    "segment",
+    "spray",
+    "train_weeds",
+    "vectorize",
+    "watch",
+]
+
+# The steps import their libraries only when they run, so this comes first.
+switch_off_telemetry()

@@ -1,0 +1,3 @@
+from geotobacco.cli import main
+
+main()

@@ -1,0 +1,120 @@
+"""The command line, built from the steps."""
+
+import dataclasses
+import inspect
+import io
+import json
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+import geotobacco
+from geotobacco.core.errors import Refusal
+from geotobacco.progress_display import showing_progress
+from geotobacco.steps.definition import STEPS, Parameter, Step
+
+_ORDER = ("demo", "info", "spray", "segment", "vectorize", "prescribe", "train", "evaluate")
+_GROUPS = {"train": "Train a model on your own labelled imagery."}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_ORDER, *(name for name in self.commands if name not in _ORDER)]
+
+
+def _once(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Click would keep the last of two boundaries or rates, and say nothing."""
+    if len(values) > 1:
+        raise click.BadParameter("give it only once.")
+    return values[0] if values else None
+
+
+def _option(parameter: Parameter) -> click.Parameter:
+    required = parameter.default is inspect.Parameter.empty
+    if parameter.positional:
+        return click.Argument([parameter.name], required=required)
+    text = parameter.about.help
+    if parameter.type is bool:
+        return click.Option([parameter.flag], is_flag=True, help=text)
+    if parameter.repeats:
+        text += " May be repeated."
+    elif not required and parameter.default is not None:
+        text += f" By default {parameter.default}."
+    return click.Option(
+        [parameter.flag],
+        metavar=parameter.about.value or "|".join(parameter.choices),
+        type=click.Choice(parameter.choices, case_sensitive=False) if parameter.choices else str,
+        required=required,
+        multiple=True,
+        callback=None if parameter.repeats else _once,
+        help=text,
+    )
+
+
+def _run(step: Step, as_json: bool, quiet: bool, progress: str, arguments: dict[str, Any]) -> None:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    try:
+        with showing_progress("none" if quiet and progress == "bar" else progress):
+            result = step.function(**given)
+    except (Refusal, KeyboardInterrupt) as stop:
+        refused = isinstance(stop, Refusal)
+        message = str(stop) if refused else "Stopped. Unfinished outputs were removed."
+        line = json.dumps({"error": message})
+        click.echo(line if progress == "json" else "Error: " * refused + message, err=True)
+        if as_json:
+            click.echo(line)
+        sys.exit(1 if refused else 130)
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(result)))
+    elif not quiet:
+        click.echo(str(result))
+
+
+def _command(step: Step) -> click.Command:
+    def callback(as_json: bool, quiet: bool, progress: str, **arguments: Any) -> None:
+        _run(step, as_json, quiet, progress, arguments)
+
+    common = [
+        click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
+        click.Option(["--quiet", "-q"], is_flag=True, help="Print only errors."),
+        click.Option(
+            ["--progress"],
+            type=click.Choice(["bar", "json", "none"]),
+            default="bar",
+            help="How progress is shown on standard error.",
+        ),
+    ]
+    if not any(parameter.name == "overwrite" for parameter in step.parameters):
+        common.append(click.Option(["--overwrite"], is_flag=True, hidden=True, expose_value=False))
+    arguments = [f"{each.flag}: {each.about.help}" for each in step.parameters if each.positional]
+    return click.Command(
+        step.command.split()[-1],
+        callback=callback,
+        params=[*map(_option, step.parameters), *common],
+        help="\n".join([inspect.getdoc(step.function) or "", "", "\b", *arguments]),
+    )
+
+
+def build() -> click.Command:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    root = _Commands("geotobacco", help=geotobacco.__doc__, context_settings=settings)
+    groups = {name: click.Group(name, help=text) for name, text in _GROUPS.items()}
+    for group in groups.values():
+        root.add_command(group)
+    for step in STEPS.values():
+        groups.get(step.command.split()[0], root).add_command(_command(step))
+    return click.version_option(geotobacco.__version__, prog_name="geotobacco")(root)
+
+
+def main() -> None:
+    # Passes keep every core busy, so these libraries' own threads would only get in the way.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    build()(prog_name="geotobacco", windows_expand_args=False)

@@ -1,0 +1,1 @@
+"""Errors, progress, units and outputs that appear whole."""

@@ -1,0 +1,16 @@
+"""The one exception that users are meant to see."""
+
+import importlib.util
+
+
+class Refusal(Exception):
+    """The work cannot be done right. The message gives the cause and the fix."""
+
+
+def require_torch(purpose: str) -> None:
+    """Refuse, with the command that installs it, unless the ``torch`` extra is there."""
+    if not all(importlib.util.find_spec(name) for name in ("torch", "timm", "nncf")):
+        raise Refusal(
+            f"{purpose} needs PyTorch. In GeoTobacco's source folder, run: "
+            'python -m pip install ".[torch]"'
+        )

@@ -1,0 +1,31 @@
+"""Finding users' files: photo folders, and files that lie beside others."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from geotobacco.core.errors import Refusal
+
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+
+
+def existing(path: Path) -> Path:
+    if not path.exists():
+        raise Refusal(f"{path} does not exist. Check the path.")
+    return path
+
+
+def files_below(folder: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> list[Path]:
+    """Files in a tree, in order of name, without hidden ones such as macOS's ``._`` twins."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
+def beside(path: Path, suffix: str) -> Path | None:
+    """The file of the same name with another suffix, in either letter case."""
+    twins = (path.with_suffix(suffix), path.with_suffix(suffix.upper()))
+    return next(filter(Path.is_file, twins), None)

@@ -1,0 +1,23 @@
+"""Results as plain text."""
+
+from collections.abc import Mapping
+
+_SCORE_NAMES = {"miou": "mIoU", "iou": "IoU"}
+
+
+def table(rows: Mapping[str, object]) -> str:
+    """Names beside values, without the rows that are empty."""
+    width = max(map(len, rows)) + 2
+    return "\n".join(
+        name.ljust(width) + str(value).replace("\n", "\n" + " " * width)
+        for name, value in rows.items()
+        if value
+    )
+
+
+def scores_text(scores: Mapping[str, float | None]) -> str:
+    return ", ".join(
+        " ".join(_SCORE_NAMES.get(word, word) for word in name.split("_")) + f" {value:.3f}"
+        for name, value in scores.items()
+        if value is not None
+    )

@@ -1,0 +1,1 @@
+"""Label readers, splits and metrics, without PyTorch."""

@@ -1,0 +1,39 @@
+"""Which data trains, which validates and which tests."""
+
+import re
+from itertools import accumulate
+from pathlib import Path
+
+from geotobacco.datasets.example import Example
+
+VALIDATION_SHARE = 0.2
+_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+
+
+def split_of(path: Path, root: Path, by_file_name: bool = False) -> str | None:
+    """``train``, ``val`` or ``test`` when a folder below the root (or the file) is named so."""
+    parts = path.relative_to(root).parts
+    for part in parts if by_file_name else parts[:-1]:
+        if match := _SPLIT.search(part.casefold()):
+            return match[1]
+    return None
+
+
+def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    """Set the last fifth aside. Examples come in order of place or name, so that near twins,
+    such as neighbouring patches or frames, stay on one side."""
+    if len(examples) < 1 / VALIDATION_SHARE:
+        strips = [_cut(example.matched()) for example in examples]
+        return [first for first, _ in strips], [last for _, last in strips]
+    areas = list(accumulate(example.rgb.size for example in examples))
+    count = max(1, sum(area <= (1 - VALIDATION_SHARE) * areas[-1] for area in areas))
+    return examples[:count], examples[count:]
+
+
+def _cut(example: Example) -> tuple[Example, Example]:
+    at = int(example.rgb.shape[1] * (1 - VALIDATION_SHARE))
+    first, last = (
+        Example(example.rgb[:, part].copy(), example.mask[:, part].copy())
+        for part in (slice(at), slice(at, None))
+    )
+    return first, last

@@ -1,0 +1,67 @@
+"""A trained network as model files."""
+
+import io
+import logging
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from safetensors.torch import save
+from torch import nn
+
+from geotobacco.models.card import CARD_KEY, STRIDE_PX, Card
+
+INPUT = "pixels"
+
+
+def to_onnx(net: nn.Module, card: Card) -> onnx.ModelProto:
+    """For any height and width."""
+    file, sides = io.BytesIO(), {2: "height", 3: "width"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # The newer exporter writes the source files' absolute paths into the model.
+        torch.onnx.export(
+            net.eval(),
+            (torch.zeros(1, len(card.bands), 2 * STRIDE_PX, 2 * STRIDE_PX),),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=17,
+            input_names=[INPUT],
+            output_names=["scores"],
+            dynamic_axes={INPUT: sides, "scores": sides},
+        )
+    return onnx.load_from_string(file.getvalue())
+
+
+def quantize(network: onnx.ModelProto, inputs: Sequence[np.ndarray]) -> onnx.ModelProto:
+    """To int8, with ranges from typical inputs (each 1 x C x H x W, normalized)."""
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    # Weights get 7 bits: with all 8, sums overflow on CPUs without VNNI, and maps would differ.
+    settings = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
+    with redirect_stdout(io.StringIO()):  # It draws progress bars there.
+        return nncf.quantize(
+            network,
+            nncf.Dataset([{INPUT: each} for each in inputs]),
+            preset=nncf.QuantizationPreset.MIXED,
+            subset_size=len(inputs),
+            advanced_parameters=settings,
+        )
+
+
+def save_onnx(network: onnx.ModelProto, card: Card, path: Path) -> None:
+    onnx.helper.set_model_props(network, {CARD_KEY: card.model_dump_json()})
+    path.write_bytes(network.SerializeToString())
+
+
+def save_safetensors(net: nn.Module, card: Card, path: Path) -> None:
+    path.write_bytes(to_bytes(net.state_dict(), {CARD_KEY: card.model_dump_json()}))
+
+
+def to_bytes(tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> bytes:
+    return save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata)

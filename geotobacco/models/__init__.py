@@ -1,0 +1,1 @@
+"""Model files, their cards and their runtimes. Knows nothing of geography."""

@@ -1,0 +1,72 @@
+"""The card: what a model file says about itself."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+
+from geotobacco.core.errors import Refusal
+
+FORMAT_VERSION = 1
+#: The metadata key under which ONNX and safetensors files hold the card, as JSON.
+CARD_KEY = "geotobacco"
+#: The sides of every tile are a multiple of this, so that no network has to round.
+STRIDE_PX = 32
+
+_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Card(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    architecture: str
+    classes: tuple[str, ...]
+    bands: tuple[str, ...]
+    pixel_size_m: _Positive
+    #: The finest and the coarsest imagery that it takes.
+    usable_pixel_size_m: tuple[_Positive, _Positive]
+    #: The network's input is (value - mean) / std, for values from 0 to 255.
+    mean: tuple[Annotated[float, Field(ge=0, le=255)], ...]
+    std: tuple[_Positive, ...]
+    #: The side of the tile that it labels at once, and the context that it needs around it.
+    tile_px: Annotated[int, Field(gt=0, le=4096, multiple_of=STRIDE_PX)]
+    margin_px: Annotated[int, Field(ge=0, le=1024, multiple_of=STRIDE_PX // 2)]
+    #: Added to the scores when choosing among the classes after the first, the background.
+    preference: tuple[FiniteFloat, ...]
+    precision: str = "float32"
+    training_data: tuple[str, ...] = ()
+    licence: str = "not stated"
+    #: Scores by the name of the data that they were measured on.
+    scores: dict[str, dict[str, float | None]] = {}
+    notes: str = ""
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> "Card":
+        if not len(self.bands) == len(self.mean) == len(self.std):
+            raise ValueError("mean and std need one value per band")
+        if not 0 < len(self.preference) == len(self.classes) - 1:
+            raise ValueError("preference needs one value per class after the first")
+        return self
+
+    @property
+    def fill(self) -> tuple[int, ...]:
+        """The colour that stands for missing pixels: the one that the network sees as zero."""
+        return tuple(round(value) for value in self.mean)
+
+
+def parse_card(text: str | None, path: Path) -> Card:
+    if text is None:
+        raise Refusal(f"{path} has no GeoTobacco model card. Use a model from `geotobacco train`.")
+    try:
+        if json.loads(text)["format_version"] > FORMAT_VERSION:
+            raise Refusal(f"{path} was made by a newer GeoTobacco. Update GeoTobacco to use it.")
+        return Card.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise Refusal(f"The card in {path} is damaged ({cause}). Get a fresh copy.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise Refusal(f"The card in {path} is damaged. Get a fresh copy.") from error

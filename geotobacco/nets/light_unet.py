@@ -1,0 +1,55 @@
+"""A U-Net cut down until a CPU runs it about as fast as it decodes the imagery.
+
+Most of a U-Net's time goes to the decoder's two finest levels. This one stops at a quarter of
+the resolution and predicts the 4 x 4 pixels of each cell as channels. It also leaves out the
+encoder's last stage, whose wide view would need wider overlaps between tiles.
+"""
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
+DECODER_WIDTHS = (48, 24)
+CELL = 4
+
+
+def _conv(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class _Up(nn.Module):
+    def __init__(self, deep: int, skip: int, width: int) -> None:
+        super().__init__()
+        self.narrow = _conv(deep, width, 1)
+        self.fuse = nn.Sequential(_conv(width + skip, width, 1), _conv(width, width, 3))
+
+    def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
+        doubled = functional.interpolate(self.narrow(deep), scale_factor=2.0)
+        return self.fuse(torch.cat([doubled, skip], dim=1))
+
+
+class LightUnet(nn.Module):
+    def __init__(self, bands: int, classes: int, pretrained: bool) -> None:
+        super().__init__()
+        self.encoder = timm.create_model(
+            ENCODER, pretrained, features_only=True, in_chans=bands, out_indices=(1, 2, 3)
+        )
+        del self.encoder.blocks[3:]  # type: ignore[union-attr]
+        fine, middle, deep = self.encoder.feature_info.channels()  # type: ignore[operator, union-attr]
+        self.up_middle = _Up(deep, middle, DECODER_WIDTHS[0])
+        self.up_fine = _Up(DECODER_WIDTHS[0], fine, DECODER_WIDTHS[1])
+        self.head = nn.Conv2d(DECODER_WIDTHS[1], classes * CELL**2, 1)
+        with torch.no_grad():  # The pixels of a cell start out alike, so no checkerboard forms.
+            for tensor in self.head.parameters():
+                tensor.copy_(tensor[:: CELL**2].repeat_interleave(CELL**2, dim=0))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        fine, middle, deep = self.encoder(pixels)
+        cells = self.head(self.up_fine(self.up_middle(deep, middle), fine))
+        return functional.pixel_shuffle(cells, CELL)

@@ -1,0 +1,1 @@
+"""From weed polygons to the zones and files that a sprayer loads."""

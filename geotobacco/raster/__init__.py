@@ -1,0 +1,1 @@
+"""Opening imagery, passes over it, writing and polygons. Knows nothing of plants."""

@@ -1,0 +1,41 @@
+"""Where polygons fall on a grid."""
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+from rasterio.windows import Window
+
+from geotobacco.core.geodesy import WGS84, reproject
+from geotobacco.raster.grid import Grid
+
+
+def in_pixels(geometry: shapely.Geometry, grid: Grid) -> shapely.Geometry:
+    """Geometries in WGS 84, in the grid's (column, row) coordinates. Empty where they cannot be."""
+    assert grid.crs is not None
+    crs = grid.crs
+    on_map = shapely.transform(geometry, lambda points: reproject(points, WGS84, crs))
+    on_map = np.where(np.isfinite(shapely.bounds(on_map)).all(axis=-1), on_map, shapely.Polygon())[
+        ()
+    ]
+    return shapely.make_valid(shapely.transform(on_map, grid.to_pixels))
+
+
+def window_box(window: Window) -> shapely.Polygon:
+    (top, bottom), (left, right) = window.toranges()
+    return shapely.box(left, top, right, bottom)
+
+
+def burn(
+    shapes: list[tuple[shapely.Geometry, int]], window: Window, all_touched: bool = False
+) -> np.ndarray:
+    """(geometry, value) pairs in pixel coordinates as an array. Later ones lie on top."""
+    canvas = np.zeros((window.height, window.width), np.uint8)
+    if shapes := [(geometry, value) for geometry, value in shapes if not geometry.is_empty]:
+        # Shifted, since rasterio takes a window at the origin for a missing georeference.
+        moved = [
+            (shapely.transform(geometry, lambda p: p + 1), value) for geometry, value in shapes
+        ]
+        corner = Affine.translation(window.col_off + 1, window.row_off + 1)
+        rasterize(moved, out=canvas, transform=corner, all_touched=all_touched)
+    return canvas

@@ -1,0 +1,65 @@
+"""Decodes a window of a file into 8-bit RGB, reduced by whole factors."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from rasterio.windows import Window
+
+from geotobacco.raster.imagery import Imagery, present
+
+
+@dataclass(frozen=True)
+class Pixels:
+    #: Height x width x 3, uint8.
+    rgb: np.ndarray
+    #: 255 where the imagery shows the ground and 0 where not. None when it shows all of it.
+    seen: np.ndarray | None
+
+
+def decode(
+    imagery: Imagery, window: Window, factors: tuple[int, int], fill: tuple[int, ...]
+) -> Pixels | None:
+    """None when the window shows nothing. ``factors`` are (down, across)."""
+    colours, masks = imagery.colours, []
+    with imagery.source.dataset() as dataset:
+        if colours.has_mask:
+            masks.append(dataset.read_masks(colours.bands[0], window=window) > 0)
+            if not masks[0].any():
+                return None
+        values = dataset.read([*colours.bands, *filter(None, [colours.alpha])], window=window)
+    if colours.alpha:
+        masks.append(values[-1] > 0)
+        values = values[:-1]
+    if (there := present(values, colours.no_data)) is not None:
+        masks.append(there)
+    seen = np.logical_and.reduce(masks) if masks else None
+    if seen is not None and not seen.any():
+        return None
+    planes = [_to_8_bits(plane, colours.white) for plane in values]
+    if seen is None or seen.all():
+        return Pixels(cv2.merge([_reduce(plane, factors) for plane in planes]), None)
+    planes = [np.where(seen, plane, np.uint8(v)) for plane, v in zip(planes, fill, strict=True)]
+    share = _reduce(seen.view(np.uint8) * np.uint8(255), factors)
+    rgb = cv2.merge([_reduce(plane, factors) for plane in planes])
+    return Pixels(rgb, cv2.threshold(share, 126, 255, cv2.THRESH_BINARY)[1])
+
+
+def _to_8_bits(plane: np.ndarray, white: float) -> np.ndarray:
+    if plane.dtype == np.uint8:
+        return plane
+    if plane.dtype != np.uint16:
+        plane = np.clip(plane, 0, white, dtype=np.float64 if plane.itemsize > 4 else np.float32)
+    return cv2.convertScaleAbs(plane, alpha=255 / white)
+
+
+def _reduce(plane: np.ndarray, factors: tuple[int, int]) -> np.ndarray:
+    if factors == (1, 1):
+        return plane
+    (height, width), (down, across) = plane.shape, factors
+    if height % down or width % across:
+        plane = cv2.copyMakeBorder(
+            plane, 0, -height % down, 0, -width % across, cv2.BORDER_REPLICATE
+        )
+    size = (plane.shape[1] // across, plane.shape[0] // down)
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,1 @@
+"""The public functions: parameters and wiring. Heavy imports wait inside each function."""

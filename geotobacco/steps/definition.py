@@ -1,0 +1,148 @@
+"""What makes a function a step: parameters that describe and check themselves."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+
+from geotobacco.core.errors import Refusal
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class About:
+    """Goes in a parameter's ``Annotated`` type."""
+
+    help: str
+    #: What the value is, for the usage line: its unit, or its kind of file.
+    value: str | None = None
+    #: The least and the greatest number allowed.
+    limits: tuple[float, float] | None = None
+    is_output: bool = False
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    about: About
+    #: bool, int, float, str or Path.
+    type: type
+    choices: tuple[str, ...]
+    repeats: bool
+    positional: bool
+    #: ``inspect.Parameter.empty`` when the parameter is required.
+    default: Any
+
+    @property
+    def flag(self) -> str:
+        return self.name.upper() if self.positional else "--" + self.name.replace("_", "-")
+
+    def checked(self, value: Any) -> Any:
+        if value is None and self.default is None:
+            return None
+        if self.repeats:
+            return tuple(map(self._one, [value] if isinstance(value, str | os.PathLike) else value))
+        return self._one(value)
+
+    def _one(self, value: Any) -> Any:
+        if self.choices:
+            known = {choice.casefold(): choice for choice in self.choices}
+            if (typed := str(value).strip().casefold()) not in known:
+                raise Refusal(f"{self.flag} is one of {', '.join(self.choices)}, not {value!r}.")
+            return known[typed]
+        if self.about.limits:
+            return self._number(value, *self.about.limits)
+        if self.type is Path:
+            if not value:
+                raise Refusal(f"{self.flag} is empty. Give a path.")
+            return os.path.expanduser(value)
+        if self.type is str and isinstance(value, list | tuple):
+            return ",".join(map(str, value))
+        return self.type(value)
+
+    def _number(self, value: Any, least: float, greatest: float) -> float:
+        try:
+            if least <= (number := self.type(str(value))) <= greatest:
+                return number
+        except ValueError:
+            pass
+        kind = "a whole number" if self.type is int else "a number"
+        hint = " Write decimals with a point, and no separators." if "," in str(value) else ""
+        raise Refusal(
+            f"{self.flag} must be {kind} from {least:g} to {greatest:g}, not {value}.{hint}"
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    command: str
+    function: Callable[..., Any]
+    parameters: tuple[Parameter, ...]
+
+
+#: Every step, by its command. The command line is built from this.
+STEPS: dict[str, Step] = {}
+
+
+def step(
+    command: str, perishable: Callable[[Mapping[str, Any]], Sequence[Path]] | None = None
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Register a step, and check its arguments whoever calls it.
+
+    ``perishable`` names, from the arguments, outputs that must not outlive a rerun that fails.
+    """
+
+    def register(function: Callable[P, R]) -> Callable[P, R]:
+        signature = inspect.signature(function)
+        parameters = {name: _describe(each) for name, each in signature.parameters.items()}
+
+        @functools.wraps(function)
+        def run(*args: P.args, **kwargs: P.kwargs) -> R:
+            from geotobacco.core.outputs import retire
+            from geotobacco.raster.source import small_gdal_cache
+
+            call = signature.bind(*args, **kwargs)
+            given = call.arguments
+            paths = {
+                n: parameters[n].checked(v) for n, v in given.items() if parameters[n].type is Path
+            }
+            if perishable and given.get("overwrite"):
+                inputs = [
+                    (parameters[n], v)
+                    for n, v in paths.items()
+                    if not parameters[n].about.is_output
+                ]
+                retire(perishable(paths), [x for p, v in inputs for x in (v if p.repeats else [v])])
+            given.update({name: parameters[name].checked(value) for name, value in given.items()})
+            with small_gdal_cache():
+                return function(*call.args, **call.kwargs)
+
+        STEPS[command] = Step(command, run, tuple(parameters.values()))
+        return run
+
+    return register
+
+
+def _describe(parameter: inspect.Parameter) -> Parameter:
+    kind, about = get_args(parameter.annotation)
+    if repeats := get_origin(kind) is Sequence:
+        (kind,) = get_args(kind)
+    options = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    kind = Path if Path in options else next(each for each in options if each is not NoneType)
+    choices = get_args(kind) if get_origin(kind) is Literal else ()
+    positional = parameter.kind is not parameter.KEYWORD_ONLY
+    return Parameter(
+        parameter.name,
+        about,
+        str if choices else kind,
+        choices,
+        repeats,
+        positional,
+        parameter.default,
+    )

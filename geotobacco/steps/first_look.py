@@ -1,0 +1,61 @@
+"""The steps that a new user tries first."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from geotobacco.steps import options as o
+from geotobacco.steps.definition import About, step
+from geotobacco.steps.spraying import CLASSES, REPORT, RESULTS, WEEDS, spray
+
+if TYPE_CHECKING:
+    from geotobacco.weeds.description import ImageryInfo, ModelInfo
+    from geotobacco.weeds.simulation import Demo
+
+
+@step("demo")
+def demo(
+    outdir: Annotated[o.File, About("The folder to write.", is_output=True)] = "geotobacco-demo",
+    *,
+    seed: Annotated[int, About("Another seed draws another field.", "N", (0, 999_999))] = 0,
+    threads: o.Threads = None,
+    overwrite: o.Overwrite = False,
+) -> "Demo":
+    """Draw a simulated tobacco field, and make its spray map."""
+    from geotobacco.core.outputs import outputs
+    from geotobacco.weeds import simulation
+
+    folder = Path(outdir)
+    # The results are named too, so that nothing is drawn if one of them is in the way.
+    with outputs(folder, [*simulation.FILES, CLASSES, WEEDS, *RESULTS], overwrite) as stage:
+        simulation.write_field(stage, seed)
+    summary = spray(
+        folder / simulation.IMAGERY,
+        folder,
+        boundary=folder / simulation.BOUNDARY,
+        job="selective",
+        rate=200,
+        unit="L/ha",
+        rtk=True,
+        threads=threads,
+        overwrite=overwrite,
+    )
+    return simulation.compare(folder, CLASSES, REPORT, str(summary), summary.saved_percent)
+
+
+@step("info")
+def info(
+    path: Annotated[o.File, About("An orthomosaic, a photo, a model, or the word bundled.")],
+    *,
+    model: o.WeedModel = None,
+    pixel_size: o.PixelSize = None,
+    bands: o.Bands = None,
+    crs: o.Crs = None,
+) -> "ImageryInfo | ModelInfo":
+    """Say what a file is, and whether it will do."""
+    from geotobacco.models.files import BUNDLED_WEEDS, MODEL_SUFFIXES
+    from geotobacco.weeds.description import describe_imagery, describe_model
+    from geotobacco.weeds.suitability import open_weed_model
+
+    if path == "bundled" or Path(path).suffix.lower() in MODEL_SUFFIXES:
+        return describe_model(BUNDLED_WEEDS if path == "bundled" else Path(path))
+    return describe_imagery(Path(path), open_weed_model(model).card, bands, crs, pixel_size)

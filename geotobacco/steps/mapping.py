@@ -1,0 +1,81 @@
+"""From imagery to classes, and from classes to weed polygons."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from geotobacco.core.errors import Refusal
+from geotobacco.steps import options as o
+from geotobacco.steps.definition import About, step
+
+if TYPE_CHECKING:
+    from geotobacco.weeds.patches import Patches
+    from geotobacco.weeds.segmentation import Cover
+
+
+@step("segment")
+def segment(
+    src: Annotated[o.File, About("An orthomosaic, a photo or a folder of photos.")],
+    dst: Annotated[
+        o.File, About("The class raster (.tif), or a folder for a folder.", is_output=True)
+    ],
+    *,
+    boundary: o.Boundary = None,
+    model: o.WeedModel = None,
+    pixel_size: o.PixelSize = None,
+    bands: o.Bands = None,
+    crs: o.Crs = None,
+    tile_size: Annotated[
+        int | None, About("Side of the tiles. Smaller ones need less memory.", "PIXELS", (64, 4096))
+    ] = None,
+    co: o.CreationOptions = (),
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    overwrite: o.Overwrite = False,
+) -> "Cover":
+    """Classify imagery as soil (0), crop (1) or weed (2)."""
+    from geotobacco.core.outputs import outputs
+    from geotobacco.core.passes import local_workers
+    from geotobacco.raster.source import Source
+    from geotobacco.vector.boundary import read_boundary
+    from geotobacco.weeds import photos
+    from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
+    from geotobacco.weeds.suitability import open_weed_model
+
+    src, opened = Path(src), open_weed_model(model)
+    open_source = partial(
+        suitable_imagery, card=opened.card, bands=bands, crs=crs, pixel_size_m=pixel_size
+    )
+    with local_workers(threads) as workers:
+        segmenter = Segmenter.of(opened, workers, device, co, tile_size)
+        if src.is_dir():
+            if boundary:
+                raise Refusal(f"{src} is a folder, and --boundary needs one orthomosaic.")
+            found = photos.photo_outputs(src, Path(dst))
+            with outputs(Path(dst), [*found, photos.TABLE], overwrite) as stage:
+                return photos.segment_photos(found, open_source, segmenter, stage, workers)
+        dst = o.destination(dst, ".tif", ".tiff")
+        field = read_boundary(boundary) if boundary else None
+        with outputs(dst.parent, [dst.name], overwrite, [src]) as stage, Source(src) as source:
+            return segmenter.write(open_source(source), stage[dst.name], workers, field)[0]
+
+
+@step("vectorize")
+def vectorize(
+    classes: Annotated[o.File, About("A class raster from `segment`.")],
+    weeds: Annotated[o.File, About("The GeoPackage (.gpkg) to write.", is_output=True)],
+    *,
+    threads: o.Threads = None,
+    overwrite: o.Overwrite = False,
+) -> "Patches":
+    """Outline each weed patch as a polygon."""
+    from geotobacco.core.outputs import outputs
+    from geotobacco.core.passes import local_workers
+    from geotobacco.weeds.patches import write_patches
+
+    weeds = o.destination(weeds, ".gpkg")
+    with (
+        outputs(weeds.parent, [weeds.name], overwrite, [classes]) as stage,
+        local_workers(threads) as workers,
+    ):
+        return write_patches(Path(classes), stage[weeds.name], workers)

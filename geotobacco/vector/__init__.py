@@ -1,0 +1,1 @@
+"""Reading layers and boundaries, and distances on the ground."""

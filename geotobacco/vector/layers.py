@@ -1,0 +1,167 @@
+"""Reading and writing vector layers, a batch of features at a time."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pyogrio.raw
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
+
+from geotobacco.core.errors import Refusal
+from geotobacco.core.files import existing
+from geotobacco.core.geodesy import WGS84, on_earth, parse_crs, reproject, unit_steps_m
+
+Bounds = tuple[float, float, float, float]
+BATCH = 5000
+#: Long edges are cut to this before reprojection, which keeps them within 0.1 mm of straight.
+_EDGE_M = 25.0
+_CLASS_COLUMNS = ("class", "label", "class_name", "classname", "类别")
+
+
+@dataclass(frozen=True)
+class Layer:
+    path: Path
+    name: str
+    crs: CRS
+    count: int
+    fields: tuple[str, ...]
+    #: Whether the format can start reading in the middle.
+    seekable: bool
+
+    @property
+    def class_column(self) -> str | None:
+        fields = {field.strip().casefold(): field for field in self.fields}
+        return next((fields[name] for name in _CLASS_COLUMNS if name in fields), None)
+
+    def read(
+        self, column: str | None = None, within: Bounds | None = None, batch: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Flat geometries in the layer's own CRS, and their values in ``column``."""
+        with _reading(self.path):
+            _, _, blobs, columns = pyogrio.raw.read(
+                self.path,
+                layer=self.name,
+                columns=[column] if column else [],
+                force_2d=True,
+                bbox=within,
+                skip_features=(batch or 0) * BATCH,
+                max_features=None if batch is None else BATCH,
+            )
+        geometries = shapely.from_wkb(blobs, on_invalid="fix")
+        there = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
+        if not there.all() and self.path.suffix.lower() == ".shp":
+            _check_length(self.path)
+        return geometries[there], (columns[0] if column else np.zeros(len(there)))[there]
+
+    def batches(self, column: str | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for batch in range(-(-self.count // BATCH)) if self.seekable else [None]:
+            yield self.read(column, batch=batch)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DataSourceError, DataLayerError) as error:
+        raise Refusal(
+            f"{path} is not a vector file that can be read, or is damaged. Give a GeoPackage, "
+            "KML, GeoJSON or shapefile (with its .shx, .dbf and .prj)."
+        ) from error
+
+
+def _check_length(path: Path) -> None:
+    """GDAL reads what is missing from a shapefile as features without a shape."""
+    with path.open("rb") as file:
+        promised = 2 * int.from_bytes(file.read(28)[24:], "big")
+    if path.stat().st_size < promised:
+        raise Refusal(f"{path} is cut short. Copy or export it again.")
+
+
+def split_layer_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """``farm.gpkg|layername=north`` names one layer of a file, as it does in QGIS."""
+    path, _, name = os.fspath(source).partition("|layername=")
+    return Path(path), name or None
+
+
+def layer_names(path: Path) -> list[str]:
+    with _reading(path):
+        return [name for name, kind in pyogrio.list_layers(existing(path)) if kind]
+
+
+def open_layer(path: Path, name: str) -> Layer:
+    with _reading(path):
+        info = pyogrio.read_info(path, layer=name, force_feature_count=True)
+    crs = info["crs"] and parse_crs(info["crs"], f"The CRS of {path}")
+    if not crs or not on_earth(crs):
+        raise Refusal(
+            f"{path} has no coordinate system (CRS). Save it again with one; a shapefile needs "
+            "its .prj file."
+        )
+    seekable = info["driver"] in ("GPKG", "ESRI Shapefile")
+    return Layer(path, name, crs, info["features"], tuple(info["fields"]), seekable)
+
+
+def open_layers(source: str | os.PathLike[str], prefer: str | None = None) -> list[Layer]:
+    """The layer that is named, preferred or alone in its file, or all the folders of a KML."""
+    path, name = split_layer_name(source)
+    names = layer_names(path)
+    if chosen := [
+        found for found in names if found.casefold() == (name or prefer or "").casefold()
+    ]:
+        names = chosen
+    elif name or (len(names) > 1 and path.suffix.lower() not in (".kml", ".kmz")):
+        raise Refusal(
+            f'{path} has the layers {", ".join(names)}. Name one, as "{path}|layername=NAME".'
+        )
+    return [open_layer(path, found) for found in names]
+
+
+def to_wgs84(geometries: np.ndarray, crs: CRS, source: str) -> np.ndarray:
+    if not len(geometries):
+        return geometries
+    unit_m = np.abs(unit_steps_m(crs, shapely.bounds(geometries[0])[:2], source)).max()
+    if crs == WGS84:
+        return geometries
+    bounds = shapely.bounds(geometries)
+    span_m = (bounds[:, 2:] - bounds[:, :2]).max(axis=1) * unit_m
+    long, geometries = (span_m > _EDGE_M) & (span_m < 1e6), geometries.copy()
+    geometries[long] = shapely.segmentize(geometries[long], _EDGE_M / unit_m)
+    return shapely.transform(geometries, lambda points: reproject(points, crs, WGS84))
+
+
+def write_layer(
+    path: Path,
+    name: str,
+    geometries: np.ndarray,
+    crs: CRS,
+    columns: Mapping[str, np.ndarray] | None = None,
+    indexed: bool = True,
+) -> None:
+    """Add polygons to a layer of a GeoPackage or a shapefile, making either as needed."""
+    columns, is_package = columns or {}, path.suffix.lower() == ".gpkg"
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Layer creation options ignored")
+            pyogrio.raw.write(
+                path,
+                shapely.to_wkb(geometries),
+                list(columns.values()),
+                list(columns),
+                layer=name if is_package else None,
+                driver="GPKG" if is_package else "ESRI Shapefile",
+                geometry_type="Polygon",
+                crs=crs.to_wkt(),
+                append=path.exists(),
+                # QGIS 3.22 and its GDAL warn about later versions.
+                dataset_options={"VERSION": "1.2"} if is_package and not path.exists() else None,
+                layer_options=None if indexed else {"SPATIAL_INDEX": "NO"},
+            )
+    except (DataSourceError, DataLayerError) as error:
+        raise OSError(str(error)) from error

@@ -1,0 +1,125 @@
+"""What a file is, and whether it will do for mapping weeds."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rasterio.windows import Window
+
+from geotobacco.core.errors import Refusal
+from geotobacco.core.text import scores_text, table
+from geotobacco.core.units import figure, length
+from geotobacco.models.card import Card
+from geotobacco.models.files import open_model
+from geotobacco.raster.imagery import Colours, imagery_grid, open_imagery
+from geotobacco.raster.source import Source
+from geotobacco.weeds.segmentation import suitable_imagery
+from geotobacco.weeds.suitability import open_weed_model
+
+
+@dataclass(frozen=True)
+class ImageryInfo:
+    format: str
+    width: int
+    height: int
+    band_count: int
+    data_type: str
+    crs: str | None
+    pixel_size_m: float | None
+    area_m2: float | None
+    rgb_bands: tuple[int, ...] | None
+    missing_pixels: str | None
+    usable: bool
+    verdict: str
+
+    def __str__(self) -> str:
+        rows = {
+            "Format": self.format,
+            "Size": f"{self.width:,} x {self.height:,} pixels, {self.band_count} bands of {self.data_type}",
+            "CRS": self.crs or "none",
+            "Pixel size": self.pixel_size_m and length(self.pixel_size_m),
+            "Extent": self.area_m2 and f"{figure(self.area_m2 / 10_000)} ha",
+            "Red, green, blue": self.rgb_bands and "bands " + ", ".join(map(str, self.rgb_bands)),
+            "Missing pixels": self.missing_pixels,
+        }
+        return f"{table(rows)}\n{self.verdict}"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    card: dict[str, Any]
+    usable: bool
+    verdict: str
+
+    def __str__(self) -> str:
+        card = Card(**self.card)
+        finest, coarsest = map(length, card.usable_pixel_size_m)
+        rows = {
+            "Task": f"{card.task}: {', '.join(card.classes)}",
+            "Network": f"{card.architecture}, {card.precision}",
+            "Bands": ", ".join(card.bands),
+            "Pixel size": f"{length(card.pixel_size_m)}; takes {finest} to {coarsest}",
+            "Trained on": "\n".join(card.training_data),
+            "Licence": card.licence,
+            "Scores": "\n".join(
+                f"{name}: {scores_text(each)}" for name, each in card.scores.items()
+            ),
+            "Notes": card.notes,
+        }
+        return f"{table(rows)}\n{self.verdict}"
+
+
+def describe_model(path: Path) -> ModelInfo:
+    card = open_model(path).card.model_dump()
+    try:
+        open_weed_model(path)
+    except Refusal as refusal:
+        return ModelInfo(card, False, f"It will not do. {refusal}")
+    return ModelInfo(card, True, "It will do as --model.")
+
+
+def describe_imagery(
+    path: Path, card: Card, bands: str | None, crs: str | None, pixel_size_m: float | None
+) -> ImageryInfo:
+    grid = colours = None
+    with Source(path) as source:
+        with source.dataset() as dataset:
+            (height, width), count = dataset.shape, dataset.count
+            kinds = [dataset.driver, dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION")]
+            data_type = dataset.dtypes[0] if count else "no type"
+        # Learn as much as can be known. The verdict names the first thing that stands in the way.
+        with suppress(Refusal):
+            grid = imagery_grid(source, crs, pixel_size_m)
+            colours = open_imagery(source, bands, crs, pixel_size_m).colours
+        try:
+            suitable_imagery(source, card, bands, crs, pixel_size_m)
+            with source.dataset() as dataset:  # A file that was cut short lacks its last block.
+                dataset.read(window=Window(width - 1, height - 1, 1, 1))
+            use = "classes and weed cover, but no prescription" if pixel_size_m else "a spray map"
+            usable, verdict = True, f"It will do for {use}."
+        except Refusal as refusal:
+            usable, verdict = False, f"It will not do. {refusal}"
+    return ImageryInfo(
+        format=", ".join(filter(None, kinds)),
+        width=width,
+        height=height,
+        band_count=count,
+        data_type=data_type,
+        crs=grid.crs.name if grid and grid.crs else None,
+        pixel_size_m=max(grid.pixel_size_m) if grid else None,
+        area_m2=width * height * grid.pixel_area_m2 if grid else None,
+        rgb_bands=colours.bands if colours else None,
+        missing_pixels=_missing(colours) if colours else None,
+        usable=usable,
+        verdict=verdict,
+    )
+
+
+def _missing(colours: Colours) -> str:
+    ways = [
+        f"alpha in band {colours.alpha}" if colours.alpha else "",
+        "a mask" if colours.has_mask else "",
+        "" if colours.no_data is None else f"the value {colours.no_data:g}",
+    ]
+    return ", ".join(filter(None, ways)) or "not marked; pure black or white areas count as missing"
