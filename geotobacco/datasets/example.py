@@ -14,7 +14,7 @@ class Example:
     mask: np.ndarray
 
     def matched(self) -> "Example":
-        """With the mask at the picture's size. Each pixel takes the class that covers most of it."""
+        """With the mask at the picture's size. A pixel takes the class that covers most of it."""
         size = self.rgb.shape[1::-1]
         if self.mask.shape == self.rgb.shape[:2]:
             return self

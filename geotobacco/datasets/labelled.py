@@ -41,7 +41,7 @@ class LabelledData:
             self._mosaics[path], self.splits[None] = labels, [path]
         else:
             raise Refusal(
-                f"{path} has no labels beside it. Pass the polygons or the class raster with --labels."
+                f"{path} has no labels beside it. Pass its polygons or class raster with --labels."
             )
 
     def _find_in_folder(self) -> None:
@@ -64,8 +64,8 @@ class LabelledData:
             self._unlabelled = len(photos) - len(found)
         if not found:
             raise Refusal(
-                f"{root} holds no labelled imagery. Give images/ with masks/, LabelMe, COCO or YOLO "
-                "labels, a folder per class, or an orthomosaic with --labels."
+                f"{root} holds no labelled imagery. Give images/ with masks/, LabelMe, COCO or "
+                "YOLO labels, a folder per class, or an orthomosaic with --labels."
             )
         for each in found:
             self.splits.setdefault(split_of(each, root, bool(self._mosaics)), []).append(each)
@@ -74,7 +74,7 @@ class LabelledData:
         """The coarsest among the files. None for photos, unless the user gave it."""
         if not self._mosaics:
             return self._reading.photo_pixel_size_m
-        sizes = []
+        sizes: list[float] = []
         for path in files:
             with Source(path) as source:
                 sizes += imagery_grid(source, self._reading.crs, None).pixel_size_m
@@ -97,6 +97,5 @@ class LabelledData:
                 )
 
     def notes(self) -> list[str]:
-        return [f"{self._unlabelled} photos have no labels, and were left out."] * (
-            self._unlabelled > 0
-        )
+        count = self._unlabelled
+        return [f"{count} photos have no labels, and were left out."] if count else []

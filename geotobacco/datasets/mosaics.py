@@ -107,9 +107,7 @@ def _from_polygons(source: str | os.PathLike[str], grid: Grid, names: Names) -> 
     shapes, areas = [], []
     for layer in open_layers(source):
         if layer.class_column is None and names.find(layer.name) is None:
-            raise Refusal(
-                f"{source} has no column named class. Add one that says crop or weed for each polygon."
-            )
+            raise Refusal(f"{source} has no column named class. Add one that says crop or weed.")
         geometries, labels = layer.read(layer.class_column)
         in_grid = in_pixels(to_wgs84(geometries, layer.crs, str(source)), grid)
         for geometry, label in zip(in_grid, labels, strict=True):

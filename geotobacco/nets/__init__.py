@@ -1,5 +1,6 @@
 """PyTorch architectures, one to a file, built by name."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,9 @@ from torch import nn
 from geotobacco.core.errors import Refusal
 from geotobacco.nets.light_unet import LightUnet
 from geotobacco.nets.smp_unet import smp_unet
+
+# timm warns that an encoder leaves out the ImageNet classifier.
+logging.getLogger("timm").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ the resolution and predicts the 4 x 4 pixels of each cell as channels. It also l
 encoder's last stage, whose wide view would need wider overlaps between tiles.
 """
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -37,11 +39,11 @@ class _Up(nn.Module):
 class LightUnet(nn.Module):
     def __init__(self, bands: int, classes: int, pretrained: bool) -> None:
         super().__init__()
-        self.encoder = timm.create_model(
+        self.encoder: Any = timm.create_model(
             ENCODER, pretrained, features_only=True, in_chans=bands, out_indices=(1, 2, 3)
         )
-        del self.encoder.blocks[3:]  # type: ignore[union-attr]
-        fine, middle, deep = self.encoder.feature_info.channels()  # type: ignore[operator, union-attr]
+        del self.encoder.blocks[3:]
+        fine, middle, deep = self.encoder.feature_info.channels()
         self.up_middle = _Up(deep, middle, DECODER_WIDTHS[0])
         self.up_fine = _Up(DECODER_WIDTHS[0], fine, DECODER_WIDTHS[1])
         self.head = nn.Conv2d(DECODER_WIDTHS[1], classes * CELL**2, 1)

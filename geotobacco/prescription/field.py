@@ -6,7 +6,7 @@ import shapely
 
 from geotobacco.core.errors import Refusal
 from geotobacco.prescription.job import Job, check_exclusions
-from geotobacco.vector.shapes import Ground, polygonal, polygons_in
+from geotobacco.vector.shapes import Ground, polygonal, polygons_in, repaired
 
 #: Outlines that follow pixel edges are smoothed outward by about this much.
 _SMOOTHING_M = 0.02
@@ -21,7 +21,9 @@ class Field:
     boundary: shapely.Geometry
     keep_out: shapely.Geometry
     unseen: shapely.Geometry
-    #: The unseen ground with a simple outline around it, as it is sprayed.
+    #: These two reach a little past their edges. An overlay of edges that agree only to rounding
+    #: would leave hairs of one zone in another.
+    around_keep_out: shapely.Geometry
     around_unseen: shapely.Geometry
     ground: Ground
 
@@ -53,9 +55,14 @@ def lay_out(job: Job, seen: shapely.MultiPolygon | None) -> Field:
         list(gaps[2 * shapely.area(in_metres) > _HAIRLINE_M * shapely.length(in_metres)])
     )
     keep_out = shapely.union_all([exclusion.area for exclusion in job.exclusions])
-    return Field(
-        boundary, polygonal(keep_out & boundary), unseen, _smoothed(unseen, ground), ground
-    )
+    keep_out = polygonal(keep_out & boundary)
+    around = (_grown(area, ground) for area in (keep_out, _smoothed(unseen, ground)))
+    return Field(boundary, keep_out, unseen, next(around), next(around), ground)
+
+
+def _grown(area: shapely.Geometry, ground: Ground) -> shapely.MultiPolygon:
+    grown = ground.metres(area).buffer(_HAIRLINE_M / 2, join_style="mitre", mitre_limit=1.5)
+    return polygonal(repaired(polygons_in(ground.degrees(grown))))
 
 
 def _smoothed(area: shapely.Geometry, ground: Ground) -> shapely.MultiPolygon:

@@ -32,7 +32,7 @@ class Zoning:
         counts = np.ceil(np.ptp(corners, axis=0) * ground.scale / side_m - 0.25).clip(1)
         if self.weeds.count <= WEEDS_PER_PART:
             counts[:] = 1
-        xs, ys = (np.linspace(*corners[:, axis], int(counts[axis]) + 1) for axis in (0, 1))
+        xs, ys = map(np.linspace, corners[0], corners[1], counts.astype(int) + 1)
         boxes = shapely.box(xs[:-1], ys[:-1, None], xs[1:], ys[1:, None]).ravel()
         return [box.bounds for box in boxes[shapely.STRtree(boxes).query(boundary, "intersects")]]
 
@@ -51,9 +51,9 @@ def zones(zoning: Zoning, part: Bounds) -> tuple[np.ndarray, np.ndarray]:
         wanted = wanted | polygonal(field.around_unseen & reach)
     here = polygonal(field.boundary & box)
     # Keep-out ground is subtracted last, so that nothing can add it back.
-    spray = polygonal(polygonal(wanted & here) - field.keep_out)
-    skip = polygonal(here - wanted) | polygonal(field.keep_out & box)
-    return _tidy(spray, zoning), _tidy(skip, zoning)
+    if not field.around_keep_out.is_empty:
+        wanted = polygonal(wanted - field.around_keep_out)
+    return _tidy(wanted & here, zoning), _tidy(here - wanted, zoning)
 
 
 def _tidy(area: shapely.Geometry, zoning: Zoning) -> np.ndarray:

@@ -15,9 +15,8 @@ def in_pixels(geometry: shapely.Geometry, grid: Grid) -> shapely.Geometry:
     assert grid.crs is not None
     crs = grid.crs
     on_map = shapely.transform(geometry, lambda points: reproject(points, WGS84, crs))
-    on_map = np.where(np.isfinite(shapely.bounds(on_map)).all(axis=-1), on_map, shapely.Polygon())[
-        ()
-    ]
+    finite = np.isfinite(shapely.bounds(on_map)).all(axis=-1)
+    on_map = np.where(finite, on_map, shapely.Polygon())[()]
     return shapely.make_valid(shapely.transform(on_map, grid.to_pixels))
 
 
@@ -32,10 +31,6 @@ def burn(
     """(geometry, value) pairs in pixel coordinates as an array. Later ones lie on top."""
     canvas = np.zeros((window.height, window.width), np.uint8)
     if shapes := [(geometry, value) for geometry, value in shapes if not geometry.is_empty]:
-        # Shifted, since rasterio takes a window at the origin for a missing georeference.
-        moved = [
-            (shapely.transform(geometry, lambda p: p + 1), value) for geometry, value in shapes
-        ]
-        corner = Affine.translation(window.col_off + 1, window.row_off + 1)
-        rasterize(moved, out=canvas, transform=corner, all_touched=all_touched)
+        corner = Affine.translation(window.col_off, window.row_off)
+        rasterize(shapes, out=canvas, transform=corner, all_touched=all_touched)
     return canvas

@@ -138,8 +138,8 @@ class Reader:
     def _hide_blanks(self, rgb: np.ndarray, seen: np.ndarray) -> None:
         glance = rgb[:: len(_BLANK), :: len(_BLANK)]
         if ((glance <= 2).all(axis=2) | (glance >= 253).all(axis=2)).any():
-            blank = cv2.inRange(rgb, (0,) * 3, (2,) * 3) | cv2.inRange(rgb, (253,) * 3, (255,) * 3)
-            hidden = cv2.morphologyEx(blank, cv2.MORPH_OPEN, _BLANK) > 0
+            black, white = (cv2.inRange(rgb, (low,) * 3, (low + 2,) * 3) for low in (0, 253))
+            hidden = cv2.morphologyEx(cv2.bitwise_or(black, white), cv2.MORPH_OPEN, _BLANK) > 0
             rgb[hidden], seen[hidden] = self.fill, 0
 
 

@@ -16,9 +16,13 @@ from geotobacco.core.files import existing
 _LOCK = threading.Lock()
 
 
-def small_gdal_cache() -> rasterio.Env:
-    """GDAL's own cache would grow to 5% of the machine's memory, for blocks read only once."""
-    return rasterio.Env(GDAL_CACHEMAX=24 << 20)
+@contextmanager
+def gdal_settings() -> Iterator[None]:
+    """Goes around a whole step, since warning filters are not safe to change in its threads."""
+    # GDAL's own cache would grow to 5% of the machine's memory, for blocks read only once.
+    with rasterio.Env(GDAL_CACHEMAX=24 << 20), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        yield
 
 
 class Source:
@@ -63,9 +67,7 @@ class Source:
 
     def _open(self) -> DatasetReader:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                return rasterio.open(existing(self.path).absolute(), sharing=False)
+            return rasterio.open(existing(self.path).absolute(), sharing=False)
         except RasterioError as error:
             raise Refusal(
                 f"{self.path} is not a raster, or is damaged or cut short. Give a GeoTIFF, a VRT "

@@ -57,16 +57,19 @@ def write_classes(
             dataset.write_colormap(1, COLOURS)
             for window, classes in blocks:
                 dataset.write(classes[None], window=window)
+        # GDAL crashes if it builds overviews on a file that it failed to write.
+        _check_whole(path, [None])
+        with rasterio.open(path.absolute(), "r+") as dataset:
             dataset.build_overviews(levels, Resampling.nearest)
-        _check_whole(path, len(levels))
+        _check_whole(path, range(len(levels)))
     except (CPLE_BaseError, rasterio.errors.RasterioError) as error:
         raise OSError(str(error.__cause__ or error)) from error
 
 
-def _check_whole(path: Path, overviews: int) -> None:
+def _check_whole(path: Path, levels: Iterable[int | None]) -> None:
     """GDAL writes its last blocks as it closes the file, and rasterio drops errors from then."""
     size = path.stat().st_size
-    for level in (None, *range(overviews)):
+    for level in levels:
         with rasterio.open(path.absolute(), overview_level=level) as dataset:
             for (row, column), _ in dataset.block_windows(1):
                 offset, count = (

@@ -105,7 +105,7 @@ def step(
         @functools.wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> R:
             from geotobacco.core.outputs import retire
-            from geotobacco.raster.source import small_gdal_cache
+            from geotobacco.raster.source import gdal_settings
 
             call = signature.bind(*args, **kwargs)
             given = call.arguments
@@ -120,7 +120,7 @@ def step(
                 ]
                 retire(perishable(paths), [x for p, v in inputs for x in (v if p.repeats else [v])])
             given.update({name: parameters[name].checked(value) for name, value in given.items()})
-            with small_gdal_cache():
+            with gdal_settings():
                 return function(*call.args, **call.kwargs)
 
         STEPS[command] = Step(command, run, tuple(parameters.values()))

@@ -10,7 +10,7 @@ from geotobacco.core.geodesy import metres_per_degree
 
 @dataclass(frozen=True)
 class Ground:
-    """Metres east and north of a place. Being linear in WGS 84, it keeps straight lines straight."""
+    """Metres east and north of a place. It is linear in WGS 84, so lines stay straight."""
 
     origin: np.ndarray
     scale: np.ndarray

@@ -36,7 +36,8 @@ class ImageryInfo:
     def __str__(self) -> str:
         rows = {
             "Format": self.format,
-            "Size": f"{self.width:,} x {self.height:,} pixels, {self.band_count} bands of {self.data_type}",
+            "Size": f"{self.width:,} x {self.height:,} pixels",
+            "Bands": f"{self.band_count} of {self.data_type}",
             "CRS": self.crs or "none",
             "Pixel size": self.pixel_size_m and length(self.pixel_size_m),
             "Extent": self.area_m2 and f"{figure(self.area_m2 / 10_000)} ha",

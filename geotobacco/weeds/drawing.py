@@ -39,7 +39,7 @@ def draw_field(seed: int) -> tuple[np.ndarray, np.ndarray]:
     classes = np.zeros(rgb.shape[:2], np.uint8)
     plants = np.array(
         [
-            (x - _SLANT * y, y) + rng.normal(0, 0.02, 2)
+            rng.normal((x - _SLANT * y, y), 0.02)
             for x in np.arange(_ROW_M, WIDTH_M, _ROW_M)
             for y in np.arange(_HEADLAND_M, HEIGHT_M - _HEADLAND_M, _SPACING_M)
             if rng.random() > 0.06

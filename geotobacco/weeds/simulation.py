@@ -39,7 +39,8 @@ class Demo:
             f"This field is simulated: {WIDTH_M:g} x {HEIGHT_M:g} m of tobacco, drawn just now. "
             "It shows how the tool works, not how accurate it is.\n"
             f"Found {self.weeds_found} of the {self.weeds_drawn} weeds that were drawn (within "
-            f"{REACH_M * 100:g} cm), and called {self.crop_called_weed_percent:.1f}% of the crop weed.\n"
+            f"{REACH_M * 100:g} cm), and called {self.crop_called_weed_percent:.1f}% of the crop "
+            "weed.\n"
             f"{self.prescription}\nOpen {self.report} to see the map."
         )
 

@@ -1,0 +1,54 @@
+"""Random fields against a plain buffer, in several coordinate systems."""
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+from fields import JOB, sprayed, write_vector
+
+import geotobacco
+from geotobacco.prescription import zones
+
+
+def blob(rng, centre, radius, corners):
+    angles = np.sort(rng.uniform(0, 2 * np.pi, corners))
+    reach = radius * rng.uniform(0.5, 1, (corners, 1))
+    outline = centre + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+    return max(shapely.get_parts(shapely.Polygon(outline).buffer(0)), key=shapely.area)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_zones_are_the_buffered_weeds_in_the_field_less_keep_out(tmp_path, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(zones, "WEEDS_PER_PART", rng.choice([30, 2500]))
+    local = (
+        f"+proj=tmerc +lat_0={rng.uniform(-60, 60)} +lon_0={rng.uniform(-170, 170)} +datum=WGS84"
+    )
+    field, pond = blob(rng, np.zeros(2), 40, 12), blob(rng, rng.uniform(-15, 15, 2), 10, 7)
+    sizes = rng.choice([0.03, 0.2, 2], 200, p=[0.7, 0.27, 0.03])
+    weeds = [blob(rng, rng.uniform(-40, 40, 2), size, 6) for size in sizes]
+    buffer_m, no_holes = rng.choice([0, 0.1, 0.5, 3]), bool(seed % 2)
+
+    def saved(name, shapes):
+        return write_vector(tmp_path / name, shapes, local, rng.choice([4326, 3857]).item())
+
+    result = geotobacco.prescribe(
+        saved("weeds.gpkg", weeds),
+        tmp_path / "p.shp",
+        boundary=saved("field.geojson", [field]),
+        exclude=saved("pond.shp", [pond]),
+        buffer=buffer_m,
+        no_holes=no_holes,
+        **JOB,
+    )
+    on = sprayed(tmp_path / "p.shp", local)
+    exact = ((shapely.union_all(weeds) & field).buffer(buffer_m, quad_segs=64) & field) - pond
+    assert on.covers(exact.buffer(-0.001))
+    assert not on.intersects(pond.buffer(-0.001))
+    assert on.area <= 1.05 * exact.area + 0.002 * exact.length
+    assert result.sprayed_area_m2 == pytest.approx(on.area, rel=1e-3)
+    assert result.weeds + result.weeds_outside_boundary == len(weeds)
+    written = geopandas.read_file(tmp_path / "p.shp")
+    assert written.is_valid.all()
+    assert written.to_crs(local).area.sum() == pytest.approx(field.area, rel=1e-4)
+    assert not (no_holes and written.count_interior_rings().any())
