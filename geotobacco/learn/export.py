@@ -39,6 +39,8 @@ def to_onnx(net: nn.Module, card: Card) -> onnx.ModelProto:
 
 def quantize(network: onnx.ModelProto, inputs: Sequence[np.ndarray]) -> onnx.ModelProto:
     """To int8, with ranges from typical inputs (each 1 x C x H x W, normalized)."""
+    # Importing it otherwise warns that there is no CUDA.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     import nncf
 
     nncf.set_log_level(logging.ERROR)

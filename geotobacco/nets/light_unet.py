@@ -39,11 +39,12 @@ class _Up(nn.Module):
 class LightUnet(nn.Module):
     def __init__(self, bands: int, classes: int, pretrained: bool) -> None:
         super().__init__()
-        self.encoder: Any = timm.create_model(
+        encoder: Any = timm.create_model(
             ENCODER, pretrained, features_only=True, in_chans=bands, out_indices=(1, 2, 3)
         )
-        del self.encoder.blocks[3:]
-        fine, middle, deep = self.encoder.feature_info.channels()
+        del encoder.blocks[3:]
+        self.encoder = encoder
+        fine, middle, deep = encoder.feature_info.channels()
         self.up_middle = _Up(deep, middle, DECODER_WIDTHS[0])
         self.up_fine = _Up(DECODER_WIDTHS[0], fine, DECODER_WIDTHS[1])
         self.head = nn.Conv2d(DECODER_WIDTHS[1], classes * CELL**2, 1)
