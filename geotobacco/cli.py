@@ -67,6 +67,8 @@ def _run(step: Step, as_json: bool, quiet: bool, progress: str, arguments: dict[
         if as_json:
             click.echo(line)
         sys.exit(1 if refused else 130)
+    if progress == "json":
+        click.echo(json.dumps({"summary": str(result)}), err=True)
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(result)))
     elif not quiet:

@@ -16,7 +16,8 @@ def test_json_result_and_progress(ortho, model, boundary, tmp_path):
     result = json.loads(done.stdout)
     assert result == json.loads((out / "summary.json").read_text("utf-8"))
     assert (result["weeds"], result["buffer_m"]) == (3, 0.5)
-    progress = [json.loads(line) for line in done.stderr.splitlines()]
+    *progress, end = map(json.loads, done.stderr.splitlines())
+    assert end["summary"].startswith("3 weed patches.")
     last = [line for line in progress if line["stage"] == "Segmenting"][-1]
     assert (last["done"], last["total"], last["eta_s"]) == (20, 20, 0)
 

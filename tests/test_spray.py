@@ -10,6 +10,7 @@ from fields import (
     NORTH,
     layout,
     picture,
+    read_band,
     rectangle,
     sprayed,
     write_raster,
@@ -131,3 +132,17 @@ def test_a_self_crossing_boundary_is_repaired_and_said_so(spray, tmp_path):
     summary, _ = spray(boundary=write_vector(tmp_path / "bow.gpkg", [bow]))
     assert summary.field_area_m2 == pytest.approx(12, rel=0.002)
     assert any("repaired" in note for note in summary.notes)
+
+
+@pytest.mark.parametrize("crs", [32648, 4326])
+def test_an_extent_tries_a_corner_of_the_field(spray, tmp_path, crs):
+    corner = geopandas.GeoSeries([rectangle(1, 1, 3, 5)], crs=32648).to_crs(crs).total_bounds
+    summary, on = spray(extent=[*corner, *[f"EPSG:{crs}"] * (crs == 4326)], buffer=0)
+    assert (summary.weeds, summary.unseen_area_m2) == (2, 0)
+    assert summary.field_area_m2 == pytest.approx(2 * 2.9, rel=0.002)
+    assert on.hausdorff_distance(WEEDS[0] | WEEDS[1]) < 0.002
+    assert "trial" in summary.notes[0]
+    assert read_band(tmp_path / "out" / "classes.tif").size < 250 * 350
+    for wrong in ("1,2,3", "3,2,1,4", "a,b,c,d", "0,0,nan,1", "500100,2700100,500200,2700200"):
+        with pytest.raises(Refusal, match="--extent"):
+            spray(extent=wrong)

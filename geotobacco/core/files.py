@@ -6,6 +6,7 @@ from pathlib import Path
 from geotobacco.core.errors import Refusal
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+MODEL_SUFFIXES = (".onnx", ".safetensors")
 
 
 def existing(path: Path) -> Path:

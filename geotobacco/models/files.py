@@ -7,11 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from geotobacco.core.errors import Refusal, require_torch
-from geotobacco.core.files import existing
+from geotobacco.core.files import MODEL_SUFFIXES, existing
 from geotobacco.models.card import CARD_KEY, Card, parse_card
 
 BUNDLED_WEEDS = Path(__file__).parent / "bundled" / "weeds.onnx"
-MODEL_SUFFIXES = (".onnx", ".safetensors")
 
 
 class Runtime(Protocol):

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import shapely
 
 from geotobacco.core.errors import Refusal
 from geotobacco.core.units import length
 from geotobacco.vector.boundary import Outline, read_boundary, read_exclusion
-from geotobacco.vector.shapes import Ground
+from geotobacco.vector.shapes import Ground, polygonal
 
 BUFFER_M = 3.0
 RTK_BUFFER_M = 0.5
@@ -26,6 +26,13 @@ class Job:
     #: None when the field is all that the imagery shows.
     boundary: Outline | None
     exclusions: tuple[Outline, ...]
+    #: Only a part of the field is mapped.
+    is_trial: bool = False
+
+    def within(self, extent: shapely.Polygon) -> "Job":
+        outline = self.boundary
+        part = outline and replace(outline, area=polygonal(outline.area & extent))
+        return replace(self, boundary=part, is_trial=True)
 
 
 def read_job(

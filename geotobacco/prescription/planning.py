@@ -147,6 +147,8 @@ def _notes(
     saved_percent: float,
 ) -> tuple[str, ...]:
     notes = []
+    if job.is_trial:
+        notes.append("This is a trial within an extent. The rest of the field is not in the map.")
     if not weeds:
         notes.append("No weeds were found in the field.")
     if unseen_m2:

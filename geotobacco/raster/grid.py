@@ -42,6 +42,12 @@ class Grid:
             pixel_area_m2=self.pixel_area_m2 * across * down,
         )
 
+    def cropped(self, window: Window) -> "Grid":
+        left, top = self.to_map(np.array([window.col_off, window.row_off]))
+        a, b, _, d, e = self.transform[:5]
+        moved = Affine(a, b, left, d, e, top)
+        return replace(self, width=window.width, height=window.height, transform=moved)
+
     @property
     def matrix(self) -> np.ndarray:
         return np.reshape(tuple(self.transform), (3, 3))

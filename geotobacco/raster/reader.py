@@ -28,11 +28,17 @@ _BLANK = np.ones((15, 15), np.uint8)
 class Reader:
     """Picklable, and safe to call from many threads."""
 
-    def __init__(self, imagery: Imagery, grid: Grid, fill: tuple[int, ...]) -> None:
-        self.imagery, self.grid, self.fill = imagery, grid, fill
+    def __init__(
+        self, imagery: Imagery, grid: Grid, fill: tuple[int, ...], part: Window | None = None
+    ) -> None:
+        """``grid`` has the imagery's extent. Windows count from the corner of ``part`` of it."""
+        self._arguments = (imagery, grid, fill, part)
+        self.imagery, self.grid, self.fill = imagery, grid.cropped(part) if part else grid, fill
         # Every pair below is (rows, columns).
+        self._origin = np.array([part.row_off, part.col_off] if part else [0, 0])
+        self._size = np.array([grid.height, grid.width])
         full = np.array([imagery.grid.height, imagery.grid.width])
-        ratio = full / [grid.height, grid.width]
+        ratio = full / self._size
         self._factors = 2 ** np.log2(ratio * 1.15).clip(0).astype(int)
         self._step = ratio / self._factors
         self._reduced = -(-full // self._factors)
@@ -44,8 +50,8 @@ class Reader:
         self._cache: LRUCache[tuple[int, ...], Future[Pixels | None]] = self._cache_for(CACHE_BYTES)
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[Imagery, Grid, tuple[int, ...]]]:
-        return type(self), (self.imagery, self.grid, self.fill)
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), self._arguments
 
     def _cache_for(self, size_bytes: float) -> LRUCache:
         return LRUCache(max(4, math.ceil(size_bytes / self._chunk_bytes)))
@@ -68,11 +74,11 @@ class Reader:
 
     def read(self, window: Window) -> Pixels:
         """The window may reach past the grid. What is not seen has the fill colour."""
-        start = np.array([window.row_off, window.col_off])
+        start = np.array([window.row_off, window.col_off]) + self._origin
         shape = np.array([window.height, window.width])
         rgb, seen = self._blank(shape)
         first = np.maximum(start, 0)
-        last = np.minimum(start + shape, [self.grid.height, self.grid.width])
+        last = np.minimum(start + shape, self._size)
         inside = _slices(first - start, last - start)
         if (self._step == 1).all():
             self._gather(first, rgb[inside], seen[inside])

@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
@@ -25,6 +25,18 @@ class About:
     #: The least and the greatest number allowed.
     limits: tuple[float, float] | None = None
     is_output: bool = False
+    #: The rest is for forms, such as QGIS's. By default the label is the name.
+    label: str | None = None
+    advanced: bool = False
+    kind: Literal["raster", "vector", "file", "folder", "crs", "extent"] | None = None
+    #: The endings that a file may have.
+    suffixes: tuple[str, ...] = ()
+    #: A folder will do in place of the file.
+    or_folder: bool = False
+    #: The step also reads the file's other layers, or the files of the same name beside it.
+    has_companions: bool = False
+    #: What an output shows, by its path below the output: "" for a file.
+    shows: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,9 @@ class Parameter:
         if self.type is Path:
             if not value:
                 raise Refusal(f"{self.flag} is empty. Give a path.")
+            suffixes = self.about.suffixes if self.about.is_output else ()
+            if suffixes and not self.about.or_folder:
+                check_suffix(value, suffixes)
             return os.path.expanduser(value)
         if self.type is str and isinstance(value, list | tuple):
             return ",".join(map(str, value))
@@ -79,19 +94,29 @@ class Parameter:
         )
 
 
+def check_suffix(path: str | Path, suffixes: Sequence[str]) -> None:
+    if Path(path).suffix.lower() not in suffixes:
+        raise Refusal(f"The destination {path} must end in {' or '.join(suffixes)}.")
+
+
 @dataclass(frozen=True)
 class Step:
     command: str
+    title: str
+    group: str
     function: Callable[..., Any]
     parameters: tuple[Parameter, ...]
 
 
-#: Every step, by its command. The command line is built from this.
+#: Every step, by its command. The command line and the QGIS algorithms are built from this.
 STEPS: dict[str, Step] = {}
 
 
 def step(
-    command: str, perishable: Callable[[Mapping[str, Any]], Sequence[Path]] | None = None
+    command: str,
+    title: str,
+    group: str,
+    perishable: Callable[[Mapping[str, Any]], Sequence[Path]] | None = None,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Register a step, and check its arguments whoever calls it.
 
@@ -123,7 +148,7 @@ def step(
             with gdal_settings():
                 return function(*call.args, **call.kwargs)
 
-        STEPS[command] = Step(command, run, tuple(parameters.values()))
+        STEPS[command] = Step(command, title, group, run, tuple(parameters.values()))
         return run
 
     return register

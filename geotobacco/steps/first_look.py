@@ -3,20 +3,25 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from geotobacco.core.files import MODEL_SUFFIXES
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
-from geotobacco.steps.spraying import CLASSES, REPORT, RESULTS, WEEDS, spray
+from geotobacco.steps.spraying import CLASSES, REPORT, RESULTS, SHOWN, WEEDS, spray
 
 if TYPE_CHECKING:
     from geotobacco.weeds.description import ImageryInfo, ModelInfo
     from geotobacco.weeds.simulation import Demo
 
 
-@step("demo")
+@step("demo", "Try it on a simulated field", o.START)
 def demo(
-    outdir: Annotated[o.File, About("The folder to write.", is_output=True)] = "geotobacco-demo",
+    outdir: Annotated[
+        o.File, o.results_folder({"simulated-field.tif": "imagery", **SHOWN})
+    ] = "geotobacco-demo",
     *,
-    seed: Annotated[int, About("Another seed draws another field.", "N", (0, 999_999))] = 0,
+    seed: Annotated[
+        int, About("Another seed draws another field.", "N", (0, 999_999), advanced=True)
+    ] = 0,
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
 ) -> "Demo":
@@ -42,9 +47,14 @@ def demo(
     return simulation.compare(folder, CLASSES, REPORT, str(summary), summary.saved_percent)
 
 
-@step("info")
+@step("info", "Check a file", o.START)
 def info(
-    path: Annotated[o.File, About("An orthomosaic, a photo, a model, or the word bundled.")],
+    path: Annotated[
+        o.File,
+        About(
+            "An orthomosaic, a photo, a model, or the word bundled.", label="File", kind="raster"
+        ),
+    ],
     *,
     model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
@@ -52,7 +62,7 @@ def info(
     crs: o.Crs = None,
 ) -> "ImageryInfo | ModelInfo":
     """Say what a file is, and whether it will do."""
-    from geotobacco.models.files import BUNDLED_WEEDS, MODEL_SUFFIXES
+    from geotobacco.models.files import BUNDLED_WEEDS
     from geotobacco.weeds.description import describe_imagery, describe_model
     from geotobacco.weeds.suitability import open_weed_model
 

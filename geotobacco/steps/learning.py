@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from geotobacco.core.errors import Refusal, require_torch
+from geotobacco.core.files import MODEL_SUFFIXES
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
 
@@ -12,28 +13,56 @@ if TYPE_CHECKING:
     from geotobacco.weeds.scoring import Evaluation
     from geotobacco.weeds.training import Trained
 
-Data = Annotated[o.File, About("A folder of labelled imagery, or a labelled orthomosaic.")]
+Data = Annotated[
+    o.File,
+    About(
+        "A folder of labelled imagery, or a labelled orthomosaic.",
+        label="Labelled imagery",
+        kind="raster",
+        or_folder=True,
+    ),
+]
 Labels = Annotated[
     o.File | None,
-    About("An orthomosaic's labels: polygons with a class, or a class raster.", "FILE"),
+    About(
+        "An orthomosaic's labels: polygons with a class, or a class raster.", "FILE", kind="vector"
+    ),
 ]
 Label = Annotated[
-    Sequence[str], About("What a label means: crop, weed, soil or ignore.", "NAME=CLASS")
+    Sequence[str],
+    About(
+        "What a label means: crop, weed, soil or ignore.",
+        "NAME=CLASS",
+        label="Label meanings",
+        advanced=True,
+    ),
 ]
 
 
-@step("train weeds")
+@step("train weeds", "Train a weed model", o.MODELS)
 def train_weeds(
     data: Data,
     model: Annotated[
-        o.File, About("The .onnx file to write. Its .safetensors goes beside it.", is_output=True)
+        o.File,
+        About(
+            "The .onnx file to write. Its .safetensors goes beside it.",
+            is_output=True,
+            kind="file",
+            suffixes=MODEL_SUFFIXES,
+        ),
     ],
     *,
     labels: Labels = None,
     label: Label = (),
     pixel_size: o.PixelSize = None,
     arch: Annotated[
-        str, About("unet-light, unet-resnet18 or unet-resnet34.", "NAME")
+        str,
+        About(
+            "unet-light, unet-resnet18 or unet-resnet34.",
+            "NAME",
+            label="Architecture",
+            advanced=True,
+        ),
     ] = "unet-light",
     start: Annotated[
         str | None,
@@ -41,11 +70,13 @@ def train_weeds(
             "First weights: a .safetensors model, imagenet or random. By default the bundled "
             "model, or imagenet for another architecture.",
             "FROM",
+            label="First weights",
+            advanced=True,
         ),
     ] = None,
     steps: Annotated[int, About("Batches to train on.", "N", (1, 10_000_000))] = 2000,
     learning_rate: Annotated[
-        float | None, About("By default, the architecture's own.", "N", (1e-7, 1))
+        float | None, About("By default, the architecture's own.", "N", (1e-7, 1), advanced=True)
     ] = None,
     model_pixel_size: Annotated[
         float | None,
@@ -53,10 +84,15 @@ def train_weeds(
             "What the model works at. By default 0.0056, or the data's if coarser.",
             "METRES",
             (1e-4, 1),
+            advanced=True,
         ),
     ] = None,
-    seed: Annotated[int, About("The same seed gives the same model.", "N", (0, 999_999))] = 0,
-    no_int8: Annotated[bool, About("Keep the .onnx in float32, which is slower.")] = False,
+    seed: Annotated[
+        int, About("The same seed gives the same model.", "N", (0, 999_999), advanced=True)
+    ] = 0,
+    no_int8: Annotated[
+        bool, About("Keep the .onnx in float32, which is slower.", advanced=True)
+    ] = False,
     bands: o.Bands = None,
     crs: o.Crs = None,
     device: o.Device = "auto",
@@ -69,13 +105,12 @@ def train_weeds(
     from geotobacco.core.outputs import outputs
     from geotobacco.datasets.labelled import LabelledData, Reading
     from geotobacco.learn.loop import Schedule
-    from geotobacco.models.files import MODEL_SUFFIXES
     from geotobacco.models.torch_runtime import use_device
     from geotobacco.weeds import training
     from geotobacco.weeds.suitability import check_pixel_size
 
     device_name = use_device(device, threads)
-    path = o.destination(model, *MODEL_SUFFIXES)
+    path = Path(model)
     names = [path.with_suffix(suffix).name for suffix in MODEL_SUFFIXES]
     checkpoint = path.with_suffix(".checkpoint")
     schedule = Schedule(steps, learning_rate or nets.architecture(arch).learning_rate, seed)
@@ -108,9 +143,11 @@ def train_weeds(
     return training.Trained(card.precision, card.pixel_size_m, scores, tuple(found.notes()))
 
 
-@step("evaluate")
+@step("evaluate", "Score a model", o.MODELS)
 def evaluate(
-    model: Annotated[o.File, About("A model file, or the word bundled.")],
+    model: Annotated[
+        o.File, About("A model file, or the word bundled.", kind="file", suffixes=MODEL_SUFFIXES)
+    ],
     data: Data,
     *,
     labels: Labels = None,

@@ -6,27 +6,51 @@ from typing import TYPE_CHECKING, Annotated
 
 from geotobacco.core.errors import Refusal
 from geotobacco.steps import options as o
-from geotobacco.steps.definition import About, step
+from geotobacco.steps.definition import About, check_suffix, step
 
 if TYPE_CHECKING:
     from geotobacco.weeds.patches import Patches
     from geotobacco.weeds.segmentation import Cover
 
 
-@step("segment")
+_TIFF = (".tif", ".tiff")
+
+
+@step("segment", "Classify imagery", o.STAGES)
 def segment(
-    src: Annotated[o.File, About("An orthomosaic, a photo or a folder of photos.")],
+    src: Annotated[
+        o.File,
+        About(
+            "An orthomosaic, a photo or a folder of photos.",
+            label="Imagery",
+            kind="raster",
+            or_folder=True,
+        ),
+    ],
     dst: Annotated[
-        o.File, About("The class raster (.tif), or a folder for a folder.", is_output=True)
+        o.File,
+        About(
+            "The class raster (.tif), or a folder for a folder.",
+            is_output=True,
+            label="Classes",
+            kind="raster",
+            suffixes=_TIFF,
+            or_folder=True,
+            shows={"": "classes"},
+        ),
     ],
     *,
     boundary: o.Boundary = None,
+    extent: o.Extent = None,
     model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
     bands: o.Bands = None,
     crs: o.Crs = None,
     tile_size: Annotated[
-        int | None, About("Side of the tiles. Smaller ones need less memory.", "PIXELS", (64, 4096))
+        int | None,
+        About(
+            "Side of the tiles. Smaller ones need less memory.", "PIXELS", (64, 4096), advanced=True
+        ),
     ] = None,
     co: o.CreationOptions = (),
     device: o.Device = "auto",
@@ -37,7 +61,7 @@ def segment(
     from geotobacco.core.outputs import outputs
     from geotobacco.core.passes import local_workers
     from geotobacco.raster.source import Source
-    from geotobacco.vector.boundary import read_boundary
+    from geotobacco.vector.boundary import parse_extent, read_boundary
     from geotobacco.weeds import photos
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
     from geotobacco.weeds.suitability import open_weed_model
@@ -49,21 +73,32 @@ def segment(
     with local_workers(threads) as workers:
         segmenter = Segmenter.of(opened, workers, device, co, tile_size)
         if src.is_dir():
-            if boundary:
-                raise Refusal(f"{src} is a folder, and --boundary needs one orthomosaic.")
+            if boundary or extent:
+                raise Refusal(f"{src} is a folder. --boundary and --extent need one orthomosaic.")
             found = photos.photo_outputs(src, Path(dst))
             with outputs(Path(dst), [*found, photos.TABLE], overwrite) as stage:
                 return photos.segment_photos(found, open_source, segmenter, stage, workers)
-        dst = o.destination(dst, ".tif", ".tiff")
+        check_suffix(dst := Path(dst), _TIFF)
         field = read_boundary(boundary) if boundary else None
         with outputs(dst.parent, [dst.name], overwrite, [src]) as stage, Source(src) as source:
-            return segmenter.write(open_source(source), stage[dst.name], workers, field)[0]
+            imagery = open_source(source)
+            part = parse_extent(extent, imagery.grid.crs) if extent else None
+            return segmenter.write(imagery, stage[dst.name], workers, field, part)[0]
 
 
-@step("vectorize")
+@step("vectorize", "Outline the weeds", o.STAGES)
 def vectorize(
-    classes: Annotated[o.File, About("A class raster from `segment`.")],
-    weeds: Annotated[o.File, About("The GeoPackage (.gpkg) to write.", is_output=True)],
+    classes: Annotated[o.File, About("A class raster from `segment`.", kind="raster")],
+    weeds: Annotated[
+        o.File,
+        About(
+            "The GeoPackage (.gpkg) to write.",
+            is_output=True,
+            kind="vector",
+            suffixes=(".gpkg",),
+            shows={"": "weeds"},
+        ),
+    ],
     *,
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
@@ -73,7 +108,7 @@ def vectorize(
     from geotobacco.core.passes import local_workers
     from geotobacco.weeds.patches import write_patches
 
-    weeds = o.destination(weeds, ".gpkg")
+    weeds = Path(weeds)
     with (
         outputs(weeds.parent, [weeds.name], overwrite, [classes]) as stage,
         local_workers(threads) as workers,

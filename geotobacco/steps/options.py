@@ -1,55 +1,132 @@
 """Parameters that several steps share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from geotobacco.core.errors import Refusal
+from geotobacco.core.files import MODEL_SUFFIXES
 from geotobacco.steps.definition import About
+
+#: The groups of steps.
+START, STAGES, MODELS = "Getting started", "Spray map, step by step", "Your own models"
 
 File = str | Path
 
-Overwrite = Annotated[bool, About("Replace outputs that already exist.")]
-Threads = Annotated[int | None, About("Cores to use. By default, all.", "N", (1, 256))]
+Overwrite = Annotated[bool, About("Replace outputs that already exist.", label="Replace outputs")]
+Threads = Annotated[
+    int | None, About("Cores to use. By default, all.", "N", (1, 256), advanced=True)
+]
 Device = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
-    About("Where PyTorch runs, for training and .safetensors models. An .onnx runs on the CPU."),
+    About(
+        "Where PyTorch runs, for training and .safetensors models. An .onnx runs on the CPU.",
+        advanced=True,
+    ),
 ]
 Bands = Annotated[
     str | None,
-    About("Numbers of the red, green and blue bands, if the file does not say.", "R,G,B"),
+    About(
+        "Numbers of the red, green and blue bands, if the file does not say.",
+        "R,G,B",
+        advanced=True,
+    ),
 ]
 Crs = Annotated[
-    str | None, About("The imagery's coordinate system, if the file's is missing or wrong.", "CRS")
+    str | None,
+    About(
+        "The imagery's coordinate system, if the file's is missing or wrong.",
+        "CRS",
+        label="Imagery CRS",
+        advanced=True,
+        kind="crs",
+    ),
+]
+Extent = Annotated[
+    str | None,
+    About(
+        "Try only this part of the field. By default it is in the imagery's CRS.",
+        "XMIN,YMIN,XMAX,YMAX[,CRS]",
+        label="Try only this extent",
+        kind="extent",
+    ),
 ]
 PixelSize = Annotated[
-    float | None, About("For plain photos: the ground size of one pixel.", "METRES", (1e-5, 1000))
+    float | None,
+    About(
+        "For plain photos: the ground size of one pixel.",
+        "METRES",
+        (1e-5, 1000),
+        label="Pixel size of plain photos",
+        advanced=True,
+    ),
 ]
 CreationOptions = Annotated[
-    Sequence[str], About("A GeoTIFF creation option for the class raster.", "NAME=VALUE")
+    Sequence[str],
+    About(
+        "A GeoTIFF creation option for the class raster.",
+        "NAME=VALUE",
+        label="Creation options",
+        advanced=True,
+    ),
 ]
-WeedModel = Annotated[File | None, About("A weed model. By default, the bundled one.", "FILE")]
+WeedModel = Annotated[
+    File | None,
+    About(
+        "A weed model. By default, the bundled one.",
+        "FILE",
+        advanced=True,
+        kind="file",
+        suffixes=MODEL_SUFFIXES,
+    ),
+]
 
-Rate = Annotated[float, About("Rate of tank mix where the sprayer is on.", "N", (0.001, 20_000))]
+Rate = Annotated[
+    float,
+    About(
+        "Rate of tank mix where the sprayer is on.", "N", (0.001, 20_000), label="Rate of tank mix"
+    ),
+]
 Unit = Annotated[Literal["L/ha", "gal/ac", "L/mu"], About("The unit of the rate.")]
 JobKind = Annotated[
     Literal["selective", "fallow"],
     About("Selective sprays the weeds, and may hit crop. Fallow sprays every plant."),
 ]
 Boundary = Annotated[
-    File | None, About("The field's outline: KML, shapefile, GeoPackage or GeoJSON.", "VECTOR")
+    File | None,
+    About(
+        "The field's outline: KML, shapefile, GeoPackage or GeoJSON.",
+        "VECTOR",
+        label="Field boundary",
+        kind="vector",
+    ),
 ]
-WholeImage = Annotated[bool, About("Take all that the imagery shows as the field.")]
-Exclude = Annotated[Sequence[File], About("Polygons that must not be sprayed.", "VECTOR")]
+WholeImage = Annotated[
+    bool,
+    About(
+        "Take all that the imagery shows as the field.",
+        label="No boundary: the whole image is the field",
+    ),
+]
+Exclude = Annotated[
+    Sequence[File],
+    About("Polygons that must not be sprayed.", "VECTOR", label="No-spray zones", kind="vector"),
+]
 Buffer = Annotated[
     float | None,
     About("Distance to spray around each weed. By default 3, or 0.5 with RTK.", "METRES", (0, 50)),
 ]
-Rtk = Annotated[bool, About("Both the imagery and the sprayer are positioned by RTK.")]
-NoHoles = Annotated[bool, About("Cut zones open, for a terminal that fails on holes.")]
+Rtk = Annotated[
+    bool,
+    About(
+        "Both the imagery and the sprayer are positioned by RTK.",
+        label="Both the imagery and the sprayer have RTK",
+    ),
+]
+NoHoles = Annotated[
+    bool, About("Cut zones open, for a terminal that fails on holes.", advanced=True)
+]
 
 
-def destination(path: File, *suffixes: str) -> Path:
-    if Path(path).suffix.lower() not in suffixes:
-        raise Refusal(f"The destination {path} must end in {' or '.join(suffixes)}.")
-    return Path(path)
+def results_folder(shows: Mapping[str, str]) -> About:
+    text = "The folder for the results."
+    return About(text, is_output=True, label="Results folder", kind="folder", shows=shows)

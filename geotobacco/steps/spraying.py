@@ -21,20 +21,24 @@ RESULTS = (PLAN, SHAPEFILE, REPORT, SUMMARY) = (
     "summary.json",
 )
 
+SHOWN = {CLASSES: "classes", SHAPEFILE: "prescription", WEEDS: "weeds", REPORT: "report"}
+
 
 def _spray_results(paths: Mapping[str, Any]) -> list[Path]:
     return [Path(paths["outdir"], name) for name in RESULTS]
 
 
 def _plan_and_shapefile(paths: Mapping[str, Any]) -> list[Path]:
-    shapefile = o.destination(paths["dst"], ".shp")
+    shapefile = Path(paths["dst"])
     return [shapefile.with_suffix(".gpkg"), shapefile.with_suffix(".shp")]
 
 
-@step("spray", perishable=_spray_results)
+@step("spray", "Make a spray map", o.START, perishable=_spray_results)
 def spray(
-    ortho: Annotated[o.File, About("The orthomosaic of the field.")],
-    outdir: Annotated[o.File, About("The folder for the results.", is_output=True)],
+    ortho: Annotated[
+        o.File, About("The orthomosaic of the field.", label="Orthomosaic", kind="raster")
+    ],
+    outdir: Annotated[o.File, o.results_folder(SHOWN)],
     *,
     rate: o.Rate,
     unit: o.Unit,
@@ -45,6 +49,7 @@ def spray(
     buffer: o.Buffer = None,
     rtk: o.Rtk = False,
     no_holes: o.NoHoles = False,
+    extent: o.Extent = None,
     model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
     bands: o.Bands = None,
@@ -62,6 +67,7 @@ def spray(
     from geotobacco.prescription.job import read_job
     from geotobacco.prescription.planning import write_prescription
     from geotobacco.raster.source import Source
+    from geotobacco.vector.boundary import parse_extent
     from geotobacco.weeds.patches import write_patches
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
     from geotobacco.weeds.suitability import open_weed_model
@@ -74,9 +80,11 @@ def spray(
     ):
         with Source(Path(ortho)) as source:
             imagery = suitable_imagery(source, opened.card, bands, crs, pixel_size)
+            part = parse_extent(extent, imagery.grid.crs) if extent else None
             cover, preview = Segmenter.of(opened, workers, device, co).write(
-                imagery, stage[CLASSES], workers, asked.boundary
+                imagery, stage[CLASSES], workers, asked.boundary, part
             )
+        asked = asked.within(part) if part else asked
         if imagery.grid.crs:
             write_patches(stage[CLASSES], stage[WEEDS], workers)
             findings = Findings(stage[WEEDS], stage[CLASSES], job)
@@ -102,11 +110,24 @@ def spray(
     )
 
 
-@step("prescribe", perishable=_plan_and_shapefile)
+@step("prescribe", "Make a prescription from weeds", o.STAGES, perishable=_plan_and_shapefile)
 def prescribe(
-    weeds: Annotated[o.File, About("Weed polygons, from `vectorize` or from elsewhere.")],
+    weeds: Annotated[
+        o.File,
+        About(
+            "Weed polygons, from `vectorize` or from elsewhere.", kind="vector", has_companions=True
+        ),
+    ],
     dst: Annotated[
-        o.File, About("The shapefile (.shp). Its plan (.gpkg) goes beside it.", is_output=True)
+        o.File,
+        About(
+            "The shapefile (.shp). Its plan (.gpkg) goes beside it.",
+            is_output=True,
+            label="Prescription",
+            kind="vector",
+            suffixes=(".shp",),
+            shows={"": "prescription"},
+        ),
     ],
     *,
     rate: o.Rate,
@@ -119,7 +140,7 @@ def prescribe(
     rtk: o.Rtk = False,
     no_holes: o.NoHoles = False,
     classes: Annotated[
-        o.File | None, About("The class raster, which a fallow job needs.", "FILE")
+        o.File | None, About("The class raster, which a fallow job needs.", "FILE", kind="raster")
     ] = None,
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,

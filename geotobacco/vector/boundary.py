@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from pyproj import CRS
 
 from geotobacco.core.errors import Refusal
+from geotobacco.core.geodesy import parse_crs
 from geotobacco.core.units import length
 from geotobacco.vector.layers import open_layers, to_wgs84
 from geotobacco.vector.shapes import Ground, is_polygon, polygonal, repaired, simple_parts
@@ -49,6 +51,21 @@ def read_exclusion(source: str | os.PathLike[str]) -> Outline:
     if outline.area.is_empty:
         raise Refusal(f"The exclusion {source} holds no polygon. Save its edits, or leave it out.")
     return outline
+
+
+def parse_extent(text: str, crs: CRS | None) -> shapely.Polygon:
+    """``XMIN,YMIN,XMAX,YMAX[,CRS]`` in WGS 84. ``crs`` is the imagery's."""
+    if crs is None:
+        raise Refusal("A plain photo has no place on the ground. Leave out --extent.")
+    parts = text.split(",", 4)
+    try:
+        west, south, east, north = np.asarray_chkfinite(parts[:4], float)
+    except ValueError:
+        west = south = east = north = 0
+    if not (west < east and south < north):
+        raise Refusal(f"--extent takes XMIN,YMIN,XMAX,YMAX and optionally a CRS, not {text!r}.")
+    crs = parse_crs(parts[4], "The CRS of --extent") if parts[4:] else crs
+    return to_wgs84(np.array([shapely.box(west, south, east, north)]), crs, "--extent")[0]
 
 
 def _read(source: str | os.PathLike[str]) -> tuple[Outline, int]:

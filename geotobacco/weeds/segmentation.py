@@ -1,5 +1,6 @@
 """The pass that gives every pixel a class."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,11 +73,18 @@ class Segmenter:
         return cls(model.card, runtime, tile_px, creation_options(options))
 
     def write(
-        self, imagery: Imagery, path: Path, workers: Workers, boundary: Outline | None = None
+        self,
+        imagery: Imagery,
+        path: Path,
+        workers: Workers,
+        boundary: Outline | None = None,
+        extent: shapely.Polygon | None = None,
     ) -> tuple[Cover, Preview]:
         """Write the class raster. The preview is a small copy of the imagery that was read."""
         grid = imagery.grid.at_pixel_size(self.card.pixel_size_m)
-        reader, preview = Reader(imagery, grid, self.card.fill), Preview.blank(grid)
+        part = _window_around(extent, grid, boundary) if extent else None
+        reader = Reader(imagery, grid, self.card.fill, part)
+        grid, preview = reader.grid, Preview.blank(reader.grid)
         blocks = _within(reader.blocks(self.tile_px, self.card.margin_px), grid, boundary)
         settings = _Settings(reader, self.card, self.runtime, preview.factor)
         counts = np.zeros(3, np.int64)
@@ -111,6 +119,16 @@ def _nothing_seen(path: Path, boundary: Outline | None) -> Refusal:
         f"The boundary {boundary.name}, at latitude {latitude:.5f} and longitude {longitude:.5f}, "
         f"misses the imagery in {path}. Check that both show the same field, and the CRS of each."
     )
+
+
+def _window_around(extent: shapely.Polygon, grid: Grid, boundary: Outline | None) -> Window:
+    shown = in_pixels(extent, grid) & window_box(Window(0, 0, grid.width, grid.height))
+    if not shown.area or (boundary and not (boundary.area & extent).area):
+        raise Refusal("--extent misses the field or the imagery. Check it, and its CRS.")
+    # It starts on the network's own grid, so that a trial finds what the whole run would.
+    left, top = (int(side) // STRIDE_PX * STRIDE_PX for side in shown.bounds[:2])
+    right, bottom = map(math.ceil, shown.bounds[2:])
+    return Window(left, top, right - left, bottom - top)
 
 
 #: A window, and the part of the field in it when that is not all of it.

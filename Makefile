@@ -1,0 +1,5 @@
+PYTHON ?= python3
+
+.PHONY: plugin
+plugin:
+	$(PYTHON) -m tools.build_plugin

@@ -1,0 +1,157 @@
+"""The private Python environment in the user's profile: its state, and how it is built."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
+from qgis.PyQt.QtCore import QLockFile
+
+from . import PLUGIN, interpreters
+from .child import Python
+from .downloads import Download
+
+_PROBE = "import ctypes, sqlite3, ssl, sys; sys.exit(sys.version_info < (3, 10))"
+_CHECK = ["-c", "import geotobacco, click, cv2, jinja2, onnx, openvino, pyogrio, pyproj, rasterio"]
+NOT_SET_UP = (
+    "GeoTobacco is not set up yet. Click its button on the toolbar, or run the algorithm "
+    "“Set up GeoTobacco” (geotobacco:setup)."
+)
+
+
+@dataclass(frozen=True)
+class Installed:
+    """Written last, so that a set-up without it is half finished."""
+
+    base: str
+    home: str | None
+    wheel: str
+    torch: bool
+
+    @property
+    def python(self) -> Python:
+        return _inside(self.home)
+
+    @property
+    def can_start(self) -> bool:
+        """Updating QGIS often takes away the Python that the environment was made from."""
+        return os.path.exists(self.base) and os.path.exists(self.python.executable)
+
+
+def folder() -> Path:
+    return Path(QgsApplication.qgisSettingsDirPath(), "geotobacco")
+
+
+def installed() -> Installed | None:
+    try:
+        return Installed(**json.loads(_record().read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def given_python() -> str | None:
+    return os.environ.get("GEOTOBACCO_PYTHON") or None
+
+
+def is_set_up() -> bool:
+    return bool(given_python() or installed())
+
+
+def ready_python(feedback: QgsProcessingFeedback) -> Python:
+    """The Python that has the library. It is updated first if the plugin or QGIS has changed."""
+    if given := given_python():
+        return Python(given)
+    if (state := installed()) is None:
+        raise QgsProcessingException(NOT_SET_UP)
+    if state.wheel != _wheel_digest() or not state.can_start:
+        feedback.pushInfo("The plugin or QGIS has changed, so the environment is updated first.")
+        state = set_up(Download.remembered(), state.torch, feedback)
+    return state.python
+
+
+def set_up(download: Download, torch: bool, feedback: QgsProcessingFeedback) -> Installed:
+    """Install, update or repair."""
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        lock = QLockFile(str(folder() / "lock"))
+        lock.setStaleLockTime(0)
+        if not lock.tryLock(0):
+            raise QgsProcessingException("Another set-up is running. Wait until it has finished.")
+        try:
+            return _install(download, torch, feedback)
+        finally:
+            lock.unlock()
+    except OSError as error:
+        raise QgsProcessingException(
+            f"Could not write to {folder()}: {error.strerror}. Check that the disk has space, "
+            "and that no GeoTobacco algorithm is running."
+        ) from error
+
+
+def _install(download: Download, torch: bool, feedback: QgsProcessingFeedback) -> Installed:
+    feedback.setProgressText("Preparing")
+    old = installed()
+    torch = torch or bool(old and old.torch)
+    is_sound = old and old.can_start and not old.python.run(_CHECK, feedback)
+    base = Python(old.base, old.home) if old and is_sound else _create(feedback)
+    new = Installed(base.executable, base.home, _wheel_digest(), torch)
+
+    # Until pip has downloaded everything, a working environment stays as it was.
+    def changing() -> None:
+        _record().unlink(missing_ok=True)
+
+    download.install(new.python, [f"{_wheel()}{'[torch]' * torch}"], feedback, changing)
+    if old and is_sound and old.wheel != new.wheel:
+        again = ["--force-reinstall", "--no-deps", str(_wheel())]
+        download.install(new.python, again, feedback, changing)
+    feedback.setProgressText("Checking")
+    said = [""]
+    if new.python.run(_CHECK, feedback, said.append):
+        raise QgsProcessingException(f"The libraries were installed, but do not start. {said[-1]}")
+    _record().write_text(json.dumps(asdict(new)), "utf-8")
+    feedback.setProgress(100)
+    return new
+
+
+def _create(feedback: QgsProcessingFeedback) -> Python:
+    """Make an empty environment from the first Python that can, and return that Python."""
+    _record().unlink(missing_ok=True)
+    env = folder() / "env"
+    for base in interpreters.candidates():
+        if env.exists():
+            shutil.rmtree(env)
+        if base.run(["-m", "venv", "--without-pip", env], feedback):
+            continue
+        if libraries := interpreters.library_folder(base):
+            line = f"import os; os.add_dll_directory({str(libraries)!a})\n"
+            (env / "Lib" / "site-packages" / "osgeo4w.pth").write_text(line, "ascii")
+        if not _inside(base.home).run(["-c", _PROBE], feedback):
+            _inside(base.home).run(["-m", "ensurepip"], feedback)
+            return base
+    raise QgsProcessingException(
+        "GeoTobacco needs Python 3.10 or later, and none was found; QGIS has "
+        f"{sys.version.split()[0]}. Update QGIS, or install Python 3.12, then set up again."
+    )
+
+
+def _inside(home: str | None) -> Python:
+    name = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+    return Python(str(folder() / "env" / name), home)
+
+
+def _record() -> Path:
+    return folder() / "installed.json"
+
+
+def _wheel() -> Path:
+    return next(PLUGIN.glob("geotobacco-*.whl"))
+
+
+def _wheel_digest() -> str:
+    return hashlib.sha256(_wheel().read_bytes()).hexdigest()

@@ -1,0 +1,40 @@
+"""Where a Python may be found. Inside QGIS, ``sys.executable`` is often QGIS itself."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from .child import Python
+
+#: The newest are last, since libraries publish wheels for them last.
+_VERSIONS = ("3.12", "3.13", "3.11", "3.10", "3.14")
+
+
+def candidates() -> list[Python]:
+    """QGIS's own interpreter, then the user's, then QGIS's with help to find its library."""
+    prefix, name = Path(sys.base_prefix), "python{}.{}".format(*sys.version_info)
+    own = [prefix / "python.exe", prefix / "bin" / name, Path(sys.executable).with_name(name)]
+    others: list[Path] = []
+    for version in _VERSIONS:
+        folder = "Python" + version.replace(".", "")
+        others += [
+            Path(shutil.which(f"python{version}") or ""),
+            Path(os.environ.get("LOCALAPPDATA", "/"), "Programs", "Python", folder, "python.exe"),
+            Path(os.environ.get("PROGRAMFILES", "/"), folder, "python.exe"),
+            # Programs started from the Dock have neither of these on their PATH.
+            Path("/usr/local/bin", f"python{version}"),
+            Path("/opt/homebrew/bin", f"python{version}"),
+        ]
+    found = [Python(str(path)) for path in own + others if os.path.isfile(path)]
+    found += [Python(str(path), str(prefix)) for path in own if os.path.isfile(path)]
+    return list(dict.fromkeys(found))
+
+
+def library_folder(python: Python) -> Path | None:
+    """OSGeo4W keeps the SSL and SQLite that its Python needs apart from it."""
+    root = os.environ.get("OSGEO4W_ROOT")
+    is_own = Path(python.executable).parent == Path(sys.base_prefix)
+    return Path(root, "bin") if root and is_own else None

@@ -1,0 +1,100 @@
+"""From a parameter in the steps' manifest to QGIS's definition of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis import core
+
+Entry = dict[str, Any]
+#: A list shows its first option, and a choice that has no default must not seem made.
+UNCHOSEN = "(choose)"
+FOLDER_ENDING = "_FOLDER"
+_UNITS = {"METRES": "m", "PIXELS": "pixels"}
+_ANY_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
+_File, _Number = core.QgsProcessingParameterFile, core.QgsProcessingParameterNumber
+
+
+def key(entry: Entry) -> str:
+    return entry["name"].upper()
+
+
+def definitions(entry: Entry) -> list[core.QgsProcessingParameterDefinition]:
+    """One definition. An input that may be a layer or a folder gets one for each."""
+    label = entry["label"] + (f" ({_UNITS[entry['value']]})" if entry["value"] in _UNITS else "")
+    if entry["is_output"]:
+        made = [_output(entry, key(entry), label)]
+    elif entry["or_folder"]:
+        made = [
+            _input({**entry, "required": False}, key(entry), label),
+            _File(key(entry) + FOLDER_ENDING, "Or a folder", _File.Behavior.Folder, optional=True),
+        ]
+    else:
+        made = [_input(entry, key(entry), label)]
+    for definition in made:
+        definition.setHelp(entry["help"])
+        if entry["advanced"]:
+            definition.setFlags(definition.flags() | definition.Flag.FlagAdvanced)
+    return made
+
+
+def _input(entry: Entry, name: str, label: str) -> core.QgsProcessingParameterDefinition:
+    kind, default = entry["kind"], entry["default"]
+    optional = not entry["required"] and default is None
+    if kind == "bool":
+        return core.QgsProcessingParameterBoolean(name, label, False)
+    if kind == "choice":
+        options = [UNCHOSEN] * entry["required"] + entry["choices"]
+        return core.QgsProcessingParameterEnum(name, label, options, False, default, optional, True)
+    if kind in ("int", "float"):
+        least, greatest = entry["limits"]
+        # An empty box shows the least value, and zero is refused where there is no default.
+        least = min(least, 0) if entry["required"] else least
+        number = _Number.Type.Integer if kind == "int" else _Number.Type.Double
+        return _Number(name, label, number, default, optional, least, greatest)
+    if kind in ("raster", "vector") and entry["repeats"]:
+        layers = _ANY_GEOMETRY if kind == "vector" else core.QgsProcessing.SourceType.TypeRaster
+        return core.QgsProcessingParameterMultipleLayers(name, label, layers, None, optional)
+    if kind == "vector":
+        return core.QgsProcessingParameterFeatureSource(
+            name, label, [_ANY_GEOMETRY], None, optional
+        )
+    if entry["repeats"]:
+        return core.QgsProcessingParameterString(name, f"{label}, one to a line", None, True, True)
+    if kind in ("file", "folder"):
+        behaviour = _File.Behavior.File if kind == "file" else _File.Behavior.Folder
+        return _File(name, label, behaviour, "", default, optional, _filter(entry))
+    plain = {
+        "raster": core.QgsProcessingParameterRasterLayer,
+        "crs": core.QgsProcessingParameterCrs,
+        "extent": core.QgsProcessingParameterExtent,
+        "str": core.QgsProcessingParameterString,
+    }
+    return plain[kind](name, label, defaultValue=default, optional=optional)
+
+
+class _VectorFile(core.QgsProcessingParameterVectorDestination):
+    """Offers only the formats that the step writes."""
+
+    def defaultFileExtension(self) -> str:
+        return self.supportedOutputVectorLayerExtensions()[0]
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return self.metadata()["extensions"]
+
+
+def _output(entry: Entry, name: str, label: str) -> core.QgsProcessingParameterDefinition:
+    if entry["kind"] == "folder":
+        return core.QgsProcessingParameterFolderDestination(name, label)
+    if entry["kind"] == "raster":
+        return core.QgsProcessingParameterRasterDestination(name, label)
+    if entry["kind"] == "vector":
+        definition = _VectorFile(name, label)
+        definition.setMetadata({"extensions": [suffix[1:] for suffix in entry["suffixes"]]})
+        return definition
+    return core.QgsProcessingParameterFileDestination(name, label, _filter(entry))
+
+
+def _filter(entry: Entry) -> str:
+    patterns = " ".join(f"*{suffix}" for suffix in entry["suffixes"])
+    return f"{entry['label']} ({patterns});;All files (*.*)" if patterns else "All files (*.*)"

@@ -1,0 +1,165 @@
+"""Any step as an algorithm. It runs the command line, and follows what that prints."""
+
+from __future__ import annotations
+
+import html
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputHtml,
+    QgsProcessingOutputRasterLayer,
+    QgsProcessingOutputString,
+    QgsProcessingOutputVectorLayer,
+)
+from qgis.PyQt.QtCore import QThread
+
+from . import environment, results
+from .arguments import Arguments
+from .parameters import Entry, definitions, key
+from .results import Result
+
+Values = dict[str, Any]
+_OUTPUTS = {".tif": QgsProcessingOutputRasterLayer, ".html": QgsProcessingOutputHtml}
+
+
+class StepAlgorithm(QgsProcessingAlgorithm):
+    def __init__(self, step: dict[str, Any]) -> None:
+        super().__init__()
+        self._step = step
+        self._entries: list[Entry] = step["parameters"]
+        self._outputs = [entry for entry in self._entries if entry["is_output"]]
+
+    def createInstance(self) -> StepAlgorithm:
+        return StepAlgorithm(self._step)
+
+    def name(self) -> str:
+        return self._step["command"].replace(" ", "_").replace("-", "_")
+
+    def displayName(self) -> str:
+        return self._step["title"]
+
+    def group(self) -> str:
+        return self._step["group"]
+
+    def groupId(self) -> str:
+        return re.sub(r"\W+", "_", self.group().lower())
+
+    def tags(self) -> list[str]:
+        return self._step["command"].split()
+
+    def shortHelpString(self) -> str:
+        lines = [f"<b>{each['label']}</b>: {html.escape(each['help'])}" for each in self._entries]
+        return "\n".join([html.escape(self._step["help"]), *lines])
+
+    def canExecute(self) -> tuple[bool, str]:
+        return (True, "") if environment.is_set_up() else (False, environment.NOT_SET_UP)
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        for entry in self._entries:
+            for definition in definitions(entry):
+                self.addParameter(definition)
+        for entry in self._outputs:
+            for name, role in entry["shows"].items():
+                if name:
+                    output = _OUTPUTS.get(Path(name).suffix, QgsProcessingOutputVectorLayer)
+                    self.addOutput(output(role.upper(), role.capitalize()))
+        self.addOutput(QgsProcessingOutputString("SUMMARY", "Summary"))
+        self.addOutput(QgsProcessingOutputString("RESULT", "The figures, as JSON"))
+
+    def checkParameterValues(
+        self, values: Values, context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """The library checks the rest. It reads files that QGIS cannot, and says what is wrong."""
+        missing = Arguments(self, self._entries, values, context).missing()
+        return not missing, f"Fill in: {', '.join(missing)}." if missing else ""
+
+    def prepareAlgorithm(
+        self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        arguments = Arguments(self, self._entries, values, context)
+        if missing := arguments.missing():
+            raise QgsProcessingException(f"Fill in: {', '.join(missing)}.")
+        self._destinations = {key(entry): arguments.destination(entry) for entry in self._outputs}
+        project = context.project()
+        may_close = project is not None and project.thread() == QThread.currentThread()
+        if may_close and self.parameterAsBoolean(values, "OVERWRITE", context):
+            paths = {each.path for entry in self._outputs for each in self._results(entry)}
+            results.release(paths - arguments.input_files(), project)
+        return True
+
+    def processAlgorithm(
+        self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Values:
+        python, printed = environment.ready_python(feedback), _Printed(feedback)
+        with tempfile.TemporaryDirectory() as scratch:
+            arguments = Arguments(self, self._entries, values, context)
+            given = arguments.command_line(self._destinations, Path(scratch))
+            command = ["-m", "geotobacco", *self._step["command"].split()]
+            status = python.run([*command, "--json", "--progress=json", *given], feedback, printed)
+        if status:
+            raise QgsProcessingException(self._explained(printed.failure(status)))
+        feedback.pushInfo(printed.summary)
+        for entry in self._outputs if context.project() else ():
+            destination = Path(self._destinations[key(entry)])
+            results.offer(destination, self._results(entry), printed.summary, context)
+        shown = (
+            r for entry in self._outputs if "" not in entry["shows"] for r in self._results(entry)
+        )
+        outputs = {each.role.upper(): each.source for each in shown if each.path.exists()}
+        return {
+            **outputs,
+            **self._destinations,
+            "SUMMARY": printed.summary,
+            "RESULT": printed.result,
+        }
+
+    def _results(self, entry: Entry) -> list[Result]:
+        destination = Path(self._destinations[key(entry)])
+        return [Result(role, destination / name) for name, role in entry["shows"].items()]
+
+    def _explained(self, sentence: str) -> str:
+        """The library's sentence, and what its flags are called here."""
+        named = set(re.findall(r"--[a-z-]+[a-z]", sentence))
+        meanings = [f"{e['flag']} is “{e['label']}”" for e in self._entries if e["flag"] in named]
+        return f"{sentence} (In QGIS, {', '.join(meanings)}.)" if meanings else sentence
+
+
+class _Printed:
+    """Takes the command's lines: progress, then a summary and a result, or an error."""
+
+    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+        self._feedback = feedback
+        self._stage = self._error = self._last = self.summary = self.result = ""
+
+    def __call__(self, line: str) -> None:
+        try:
+            message = dict(json.loads(line))
+        except (ValueError, TypeError):
+            self._last = line or self._last
+            self._feedback.pushConsoleInfo(line)
+            return
+        if "stage" in message:
+            if message["stage"] != self._stage:
+                self._stage = message["stage"]
+                self._feedback.setProgressText(self._stage)
+            self._feedback.setProgress(100 * message["done"] / max(message["total"], 1))
+        elif message.keys() == {"error"}:
+            self._error = message["error"]
+        elif message.keys() == {"summary"}:
+            self.summary = message["summary"]
+        else:
+            self.result = line
+
+    def failure(self, status: int) -> str:
+        return self._error or (
+            f"GeoTobacco stopped unexpectedly, with status {status}. {self._last} "
+            "If memory did not run out, run “Set up GeoTobacco” to repair it."
+        )

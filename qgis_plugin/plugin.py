@@ -1,0 +1,69 @@
+"""What the plugin adds to QGIS, and takes away again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import QgsApplication
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import QAction, QDialog
+
+from .processing_algorithms import ICON, environment
+from .processing_algorithms.provider import Provider
+
+MENU = "&GeoTobacco"
+
+
+class Plugin:
+    def __init__(self, iface: Any) -> None:
+        self._iface = iface
+        self._provider: Provider | None = None
+        self._actions: list[QAction] = []
+        self._dialogs: dict[str, QDialog] = {}
+
+    def initProcessing(self) -> None:
+        if self._provider is None:
+            self._provider = Provider()
+            QgsApplication.processingRegistry().addProvider(self._provider)
+
+    def initGui(self) -> None:
+        self.initProcessing()
+        for text, slot in (
+            ("Make a spray map…", self.make_spray_map),
+            ("Set up or repair…", self.set_up),
+        ):
+            action = QAction(text, self._iface.mainWindow())
+            action.triggered.connect(lambda _checked, slot=slot: slot())
+            self._iface.addPluginToMenu(MENU, action)
+            self._actions.append(action)
+        self._actions[0].setIcon(QIcon(ICON))
+        self._iface.addToolBarIcon(self._actions[0])
+
+    def unload(self) -> None:
+        for dialog in self._dialogs.values():
+            dialog.stop()
+            dialog.close()
+            dialog.deleteLater()
+        for action in self._actions:
+            self._iface.removePluginMenu(MENU, action)
+            self._iface.removeToolBarIcon(action)
+            action.deleteLater()
+        QgsApplication.processingRegistry().removeProvider("geotobacco")
+
+    def make_spray_map(self) -> None:
+        from .spray_dialog import SprayDialog
+
+        if not environment.is_set_up():
+            self.set_up()
+            return
+        if "spray" not in self._dialogs:
+            self._dialogs["spray"] = SprayDialog(self._iface)
+        self._dialogs["spray"].present()
+
+    def set_up(self) -> None:
+        from .setup_dialog import SetupDialog
+
+        if "setup" not in self._dialogs:
+            self._dialogs["setup"] = SetupDialog(self._iface)
+            self._dialogs["setup"].accepted.connect(self.make_spray_map)
+        self._dialogs["setup"].present()
