@@ -36,7 +36,7 @@ def colour_model(path, **changes):
         std=(1, 1, 1),
         tile_px=128,
         margin_px=16,
-        preference=(0, 0),
+        preference=(0, 0, 0),
     ).model_dump()
     pixels, scores = (
         helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, "height", "width"])

@@ -26,7 +26,7 @@ from pyproj import CRS
 
 import geotobacco
 from geotobacco import Refusal
-from geotobacco.raster import reader
+from geotobacco.raster import decoding, reader
 
 RGB = picture(layout())
 RGB_TAGS = ["red", "green", "blue"]
@@ -69,6 +69,29 @@ def test_layouts_and_types_give_the_same_classes(tmp_path, model, bands, options
 def test_jpeg_differs_only_at_edges(tmp_path, model):
     path = write_raster(tmp_path / "a.tif", RGB, tiled=True, compress="jpeg", photometric="ycbcr")
     assert (classes_of(path, model) == layout()).mean() > 0.998
+
+
+@pytest.mark.parametrize("factor", [1, 2, 4])
+@pytest.mark.parametrize("mask", [None, ALPHA[0]])
+def test_jpeg_tiles_decoded_directly_match_gdals(tmp_path, model, monkeypatch, factor, mask):
+    fine = RGB.repeat(factor, axis=1).repeat(factor, axis=2)
+    mask = mask if mask is None else mask.repeat(factor, axis=0).repeat(factor, axis=1)
+    layout = {"tiled": True, "blockysize": 128, "blockxsize": 256, "photometric": "ycbcr"}
+    path = write_raster(
+        tmp_path / "烟.tif", fine, PIXEL_M / factor, mask=mask, compress="jpeg", **layout
+    )
+    direct = classes_of(path, model)
+    monkeypatch.setattr(decoding, "has_jpeg_tiles", lambda _: False)
+    assert (direct == classes_of(path, model)).mean() > 0.999
+
+
+def test_a_damaged_jpeg_tile_is_refused(tmp_path, model):
+    path = write_raster(tmp_path / "a.tif", RGB, tiled=True, compress="jpeg", photometric="ycbcr")
+    with path.open("r+b") as file:
+        file.seek(-3000, 2)
+        file.write(b"\xff\xd9" * 50)
+    with pytest.raises(Refusal, match="damaged"):
+        classes_of(path, model)
 
 
 def test_a_vrt_reads_as_its_source(ortho, model):

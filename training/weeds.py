@@ -1,7 +1,7 @@
 """Rebuilds the bundled weed model: ``python training/weeds.py DATA``.
 
-DATA is a folder with the sets named below. Only their ``train`` parts are read. Run the same
-command again to resume.
+DATA is a folder with the sets named below. Only their ``train`` parts are trained on. Choose
+settings with --hold-out, which never reads ``test``. Run the same command again to resume.
 """
 
 import argparse
@@ -9,15 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 
+import geotobacco
 from geotobacco import nets
 from geotobacco.core.classes import CROP, NO_DATA
-from geotobacco.core.text import scores_text
 from geotobacco.datasets.example import Example
 from geotobacco.datasets.labelled import LabelledData, Reading
+from geotobacco.learn import export
 from geotobacco.learn.loop import Schedule
 from geotobacco.models.card import Card
-from geotobacco.models.files import BUNDLED_WEEDS
+from geotobacco.models.files import BUNDLED_WEEDS, open_model
 from geotobacco.models.torch_runtime import use_device
 from geotobacco.progress_display import showing_progress
 from geotobacco.weeds import training
@@ -49,17 +51,24 @@ def photo_set(folder: Path, card: Card) -> list[Example]:
     return [replace(e, mask=np.where(e.mask == CROP, np.uint8(NO_DATA), e.mask)) for e in examples]
 
 
+def with_test_scores(model: Path, data: Path) -> Card:
+    scores = geotobacco.evaluate(model, data / "potato-mosaic").scores
+    return open_model(model).card.model_copy(update={"scores": {"potato-mosaic test": scores}})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", type=Path, default=BUNDLED_WEEDS)
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=14_000)
+    parser.add_argument("--hold-out", action="store_true", help="score on a fifth of train")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
 
     card = training.new_card(ARCHITECTURE, training.PIXEL_SIZE_M)
     mosaic = LabelledData(given.data / "potato-mosaic" / "train.tif", Reading())
     potato, validation = training.load(mosaic, card)
+    potato += [] if given.hold_out else validation
     sets = [(potato, 1 - PHOTO_SHARE)] + [
         (photo_set(given.data / name, card), PHOTO_SHARE / len(TEACHES_CROP))
         for name in TEACHES_CROP
@@ -71,10 +80,14 @@ def main() -> None:
     checkpoint, device = given.model.with_suffix(".checkpoint"), use_device("auto", given.threads)
     with showing_progress("bar"):
         net = training.train(net, card, sets, schedule, checkpoint, device)
-    held_out = ("potato-mosaic (a fifth of train, held out)", validation)
     twin = given.model.with_suffix(".safetensors")
-    card = training.save(net, card, sets, held_out, given.model, twin)
-    print(card.precision, scores_text(card.scores[held_out[0]]))
+    training.save(net, card, sets, ("a fifth of train", validation), given.model, twin)
+    checkpoint.unlink()
+    if not given.hold_out:
+        export.save_safetensors(net, with_test_scores(twin, given.data), twin)
+        card = with_test_scores(given.model, given.data)
+        export.save_onnx(onnx.load(given.model), card, given.model)
+    print(geotobacco.info(given.model))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Card(BaseModel):
     #: The side of the tile that it labels at once, and the context that it needs around it.
     tile_px: Annotated[int, Field(gt=0, le=4096, multiple_of=STRIDE_PX)]
     margin_px: Annotated[int, Field(ge=0, le=1024, multiple_of=STRIDE_PX // 2)]
-    #: Added to the scores when choosing among the classes after the first, the background.
+    #: Added to each class's score before the best is chosen.
     preference: tuple[FiniteFloat, ...]
     precision: str = "float32"
     training_data: tuple[str, ...] = ()
@@ -47,8 +47,8 @@ class Card(BaseModel):
     def _lengths_agree(self) -> "Card":
         if not len(self.bands) == len(self.mean) == len(self.std):
             raise ValueError("mean and std need one value per band")
-        if not 0 < len(self.preference) == len(self.classes) - 1:
-            raise ValueError("preference needs one value per class after the first")
+        if not 0 < len(self.preference) == len(self.classes):
+            raise ValueError("preference needs one value per class")
         return self
 
     @property

@@ -53,14 +53,14 @@ def _damaged(path: Path) -> Refusal:
 
 
 def _onnx_metadata(path: Path) -> dict[str, str]:
-    import onnx
-    from google.protobuf.message import DecodeError
+    # Not through the onnx package, whose import takes longer than a small field does.
+    import openvino as ov
 
     try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-    except (DecodeError, OSError) as error:
+        network, key = ov.Core().read_model(path.read_bytes()), ["framework", CARD_KEY]
+    except (RuntimeError, OSError) as error:
         raise _damaged(path) from error
-    return {entry.key: entry.value for entry in model.metadata_props}
+    return {CARD_KEY: network.get_rt_info(key).astype(str)} if network.has_rt_info(key) else {}
 
 
 def _safetensors_metadata(path: Path) -> dict[str, str]:

@@ -6,6 +6,9 @@ import numpy as np
 from geotobacco.models.card import STRIDE_PX, Card
 from geotobacco.models.files import Runtime
 
+#: So many rows of scores stay in the processor's cache.
+_STRIP_PX = 128
+
 
 def padded(side_px: int, card: Card) -> int:
     """The side of the input that labels ``side_px`` pixels, starting one margin before them."""
@@ -13,14 +16,14 @@ def padded(side_px: int, card: Card) -> int:
 
 
 def best_class(scores: np.ndarray, card: Card) -> np.ndarray:
-    """Background where it scores highest. Elsewhere, the best of the rest by the card's preference.
-
-    ``argmax`` over every pixel would take half as long as the whole network.
-    """
-    where = np.flatnonzero(scores[1:].max(axis=0) > scores[0])
-    rows, columns = np.divmod(where, scores.shape[2])
+    """NumPy's ``argmax`` would take half as long as the whole network."""
     classes = np.zeros(scores.shape[1:], np.uint8)
-    classes.flat[where] = 1 + (scores[1:, rows, columns].T + card.preference).argmax(axis=1)
+    for top in range(0, len(classes), _STRIP_PX):
+        rows, strip = classes[top : top + _STRIP_PX], scores[:, top : top + _STRIP_PX]
+        best, *others = (s + p if p else s for s, p in zip(strip, card.preference, strict=True))
+        for value, score in enumerate(others, 1):
+            np.maximum(rows, (score > best).view(np.uint8) * np.uint8(value), out=rows)
+            best = np.maximum(best, score) if value < len(others) else best
     return classes
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from geotobacco.raster.imagery import Imagery, present
+from geotobacco.raster.jpeg import MAX_FACTOR, has_jpeg_tiles, read_reduced
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ def decode(
             masks.append(dataset.read_masks(colours.bands[0], window=window) > 0)
             if not masks[0].any():
                 return None
+        # Edges of the ground, and pixels that a reduction would cut, need the full values.
+        factor = min(*factors, MAX_FACTOR)
+        is_plain = (
+            colours.bands == (1, 2, 3) and colours.no_data is None and all(map(np.all, masks))
+        )
+        is_even = window.height % factor == window.width % factor == 0
+        if is_plain and is_even and has_jpeg_tiles(dataset):
+            rgb = read_reduced(dataset, window, factor)
+            if rgb is not None:
+                return Pixels(_reduce(rgb, (factors[0] // factor, factors[1] // factor)), None)
         values = dataset.read([*colours.bands, *filter(None, [colours.alpha])], window=window)
     if colours.alpha:
         masks.append(values[-1] > 0)
@@ -56,7 +67,7 @@ def _to_8_bits(plane: np.ndarray, white: float) -> np.ndarray:
 def _reduce(plane: np.ndarray, factors: tuple[int, int]) -> np.ndarray:
     if factors == (1, 1):
         return plane
-    (height, width), (down, across) = plane.shape, factors
+    (height, width), (down, across) = plane.shape[:2], factors
     if height % down or width % across:
         plane = cv2.copyMakeBorder(
             plane, 0, -height % down, 0, -width % across, cv2.BORDER_REPLICATE

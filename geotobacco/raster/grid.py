@@ -27,9 +27,13 @@ class Grid:
 
     def at_pixel_size(self, pixel_size_m: float) -> "Grid":
         """The same extent, in a whole number of pixels of about this size."""
-        width = max(1, round(self.width * self.pixel_size_m[0] / pixel_size_m))
-        height = max(1, round(self.height * self.pixel_size_m[1] / pixel_size_m))
-        return self.resized(width, height)
+        factors = pixel_size_m / np.array(self.pixel_size_m)
+        # Halving pixels is quick and sharp, and no model can tell a size that is 2% off.
+        halvings = 2 ** np.log2(factors).round()
+        factors = np.where(np.abs(halvings / factors - 1) < 0.02, halvings, factors)
+        return self.resized(
+            *([self.width, self.height] / factors).round().clip(1).astype(int).tolist()
+        )
 
     def resized(self, width: int, height: int) -> "Grid":
         across, down = self.width / width, self.height / height

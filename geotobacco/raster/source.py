@@ -25,6 +25,15 @@ def gdal_settings() -> Iterator[None]:
         yield
 
 
+def block_bytes(dataset: DatasetReader, row: int, column: int) -> tuple[int, int]:
+    """Where a GeoTIFF keeps a block: its offset and size. Zeros if it is not there."""
+    offset, size = (
+        int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", 1) or 0)
+        for item in ("OFFSET", "SIZE")
+    )
+    return offset, size
+
+
 class Source:
     """A raster file. A GDAL dataset serves one thread at a time, so this lends out several."""
 

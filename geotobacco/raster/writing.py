@@ -12,6 +12,7 @@ from rasterio.windows import Window
 from geotobacco.core.classes import COLOURS, NO_DATA
 from geotobacco.core.errors import Refusal
 from geotobacco.raster.grid import Grid
+from geotobacco.raster.source import block_bytes
 
 _OPTIONS = {"TILED": "YES", "COMPRESS": "DEFLATE", "ZLEVEL": "1", "BIGTIFF": "IF_SAFER"}
 _LOSSLESS = ("DEFLATE", "LZW", "ZSTD", "LZMA", "PACKBITS", "NONE")
@@ -39,7 +40,8 @@ def write_classes(
     path: Path, grid: Grid, blocks: Iterable[tuple[Window, np.ndarray]], options: Mapping[str, str]
 ) -> None:
     """Blocks that are never handed in hold no data."""
-    levels = [2**n for n in range(1, 20) if n == 1 or max(grid.width, grid.height) >> n >= 256]
+    # A half-size overview would take as long as all the others three times over.
+    levels = [2**n for n in range(2, 20) if n == 2 or max(grid.width, grid.height) >> n >= 256]
     try:
         with rasterio.open(
             path.absolute(),
@@ -72,9 +74,6 @@ def _check_whole(path: Path, levels: Iterable[int | None]) -> None:
     for level in levels:
         with rasterio.open(path.absolute(), overview_level=level) as dataset:
             for (row, column), _ in dataset.block_windows(1):
-                offset, count = (
-                    int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", 1) or 0)
-                    for item in ("OFFSET", "SIZE")
-                )
+                offset, count = block_bytes(dataset, row, column)
                 if not count or offset + count > size:
                     raise OSError("the class raster was cut short")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 import shapely
 from rasterio.windows import Window
@@ -68,7 +67,9 @@ class Segmenter:
         tile_px: int | None = None,
     ) -> "Segmenter":
         # Tiles start on the network's own grid, so that their size changes nothing inside them.
-        tile_px = (tile_px or model.card.tile_px) // STRIDE_PX * STRIDE_PX
+        # Each worker holds a tile's activations, so many workers get smaller ones.
+        usual_px = model.card.tile_px if workers.count <= 8 else model.card.tile_px // 2
+        tile_px = max(1, (tile_px or usual_px) // STRIDE_PX) * STRIDE_PX
         runtime = model.runtime(workers.count, device)
         return cls(model.card, runtime, tile_px, creation_options(options))
 
@@ -161,7 +162,7 @@ class _Settings:
 class _Labelled:
     window: Window
     classes: np.ndarray
-    counts: list[int]
+    counts: list[np.intp]
     thumbnail: np.ndarray
 
 
@@ -185,6 +186,6 @@ def _label(settings: _Settings, block: _Block) -> _Labelled | None:
     classes = best_class(settings.runtime(pixels.rgb)[:, own[0], own[1]], card)
     if hidden.any():
         classes[hidden] = NO_DATA
-    counts = [cv2.countNonZero((classes == value).view(np.uint8)) for value in (SOIL, CROP, WEED)]
+    counts = [np.count_nonzero(classes == value) for value in (SOIL, CROP, WEED)]
     thumbnail = Preview.thumbnail(pixels.rgb[own], classes != NO_DATA, settings.preview_factor)
     return _Labelled(window, classes, counts, thumbnail)
