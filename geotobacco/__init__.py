@@ -3,6 +3,7 @@
 from geotobacco.core.errors import Refusal
 from geotobacco.core.privacy import switch_off_telemetry
 from geotobacco.core.progress import watch
+from geotobacco.steps.delivering import export, test_pattern
 from geotobacco.steps.first_look import demo, info
 from geotobacco.steps.learning import evaluate, train_weeds
 from geotobacco.steps.mapping import segment, vectorize
@@ -13,10 +14,12 @@ __all__ = [
     "Refusal",
     "demo",
     "evaluate",
+    "export",
     "info",
     "prescribe",
     "segment",
     "spray",
+    "test_pattern",
     "train_weeds",
     "vectorize",
     "watch",

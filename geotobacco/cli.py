@@ -16,7 +16,18 @@ from geotobacco.core.errors import Refusal
 from geotobacco.progress_display import showing_progress
 from geotobacco.steps.definition import STEPS, Parameter, Step
 
-_ORDER = ("demo", "info", "spray", "segment", "vectorize", "prescribe", "train", "evaluate")
+_ORDER = (
+    "demo",
+    "info",
+    "spray",
+    "segment",
+    "vectorize",
+    "prescribe",
+    "export",
+    "test-pattern",
+    "train",
+    "evaluate",
+)
 _GROUPS = {"train": "Train a model on your own labelled imagery."}
 
 

@@ -16,7 +16,7 @@ from qgis.core import (
 )
 
 from .inputs import Inputs, crs_text
-from .parameters import FOLDER_ENDING, UNCHOSEN, Entry, key
+from .parameters import UNCHOSEN, Entry, key, twin_key
 
 
 class Arguments:
@@ -83,8 +83,7 @@ class Arguments:
         return [*flags, "--", *positional]
 
     def _value(self, entry: Entry) -> Any:
-        names = [key(entry) + FOLDER_ENDING] * entry["or_folder"] + [key(entry)]
-        given = (self._values.get(name) for name in names)
+        given = (self._values.get(name) for name in (twin_key(entry), key(entry)) if name)
         return next((value for value in given if not _is_empty(value)), None)
 
     def _each(self, entry: Entry) -> list[Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -149,6 +148,4 @@ def _copy_with_companions(path: Path, folder: Path) -> Path:
                 closing(sqlite3.connect(folder / file.name)) as new,
             ):
                 old.backup(new)
-        elif file == path:
-            shutil.copy(file, folder)
     return folder / path.name

@@ -9,8 +9,14 @@ from qgis import core
 Entry = dict[str, Any]
 #: A list shows its first option, and a choice that has no default must not seem made.
 UNCHOSEN = "(choose)"
-FOLDER_ENDING = "_FOLDER"
-_UNITS = {"METRES": "m", "PIXELS": "pixels"}
+_UNITS = {
+    "METRES": "m",
+    "PIXELS": "pixels",
+    "KM/H": "km/h",
+    "SECONDS": "s",
+    "LITRES": "L",
+    "DEGREES": "°",
+}
 _ANY_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
 _File, _Number = core.QgsProcessingParameterFile, core.QgsProcessingParameterNumber
 
@@ -19,15 +25,25 @@ def key(entry: Entry) -> str:
     return entry["name"].upper()
 
 
+def twin_key(entry: Entry) -> str | None:
+    """A form needs a second field for a folder in place of a layer, or a file for a preset."""
+    ending = "_FOLDER" if entry["or_folder"] else "_FILE" if entry["presets"] else None
+    return key(entry) + ending if ending and not entry["is_output"] else None
+
+
 def definitions(entry: Entry) -> list[core.QgsProcessingParameterDefinition]:
-    """One definition. An input that may be a layer or a folder gets one for each."""
     label = entry["label"] + (f" ({_UNITS[entry['value']]})" if entry["value"] in _UNITS else "")
     if entry["is_output"]:
         made = [_output(entry, key(entry), label)]
     elif entry["or_folder"]:
         made = [
             _input({**entry, "required": False}, key(entry), label),
-            _File(key(entry) + FOLDER_ENDING, "Or a folder", _File.Behavior.Folder, optional=True),
+            _File(twin_key(entry), "Or a folder", _File.Behavior.Folder, optional=True),
+        ]
+    elif entry["presets"]:
+        made = [
+            _input({**entry, "kind": "choice", "choices": entry["presets"]}, key(entry), label),
+            _input(entry, twin_key(entry), "Or a profile"),
         ]
     else:
         made = [_input(entry, key(entry), label)]
@@ -38,7 +54,7 @@ def definitions(entry: Entry) -> list[core.QgsProcessingParameterDefinition]:
     return made
 
 
-def _input(entry: Entry, name: str, label: str) -> core.QgsProcessingParameterDefinition:
+def _input(entry: Entry, name: str | None, label: str) -> core.QgsProcessingParameterDefinition:
     kind, default = entry["kind"], entry["default"]
     optional = not entry["required"] and default is None
     if kind == "bool":
@@ -46,7 +62,7 @@ def _input(entry: Entry, name: str, label: str) -> core.QgsProcessingParameterDe
     if kind == "choice":
         options = [UNCHOSEN] * entry["required"] + entry["choices"]
         return core.QgsProcessingParameterEnum(name, label, options, False, default, optional, True)
-    if kind in ("int", "float"):
+    if kind in ("int", "float") and not entry["repeats"]:
         least, greatest = entry["limits"]
         # An empty box shows the least value, and zero is refused where there is no default.
         least = min(least, 0) if entry["required"] else least

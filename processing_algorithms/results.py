@@ -20,7 +20,7 @@ from qgis.core import (
     QgsProcessingUtils,
     QgsProject,
 )
-from qgis.PyQt.QtCore import QTimer, QUrl
+from qgis.PyQt.QtCore import QThread, QTimer, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QPushButton
 
@@ -57,6 +57,8 @@ def offer(
     report = next((result.path for result in found if result.role == REPORT), None)
     is_temporary = Path(QgsProcessingUtils.tempFolder()) in destination.parents
     name = f"temporary results {time.strftime('%H:%M:%S')}" if is_temporary else destination.name
+    if report and len(found) == 1 and qgis.utils.iface and is_main_thread(context.project()):
+        _announce(summary, report)
     arrival = _Arrival(f"GeoTobacco: {name}", summary, report)
     for result in found:
         if result.role != REPORT:
@@ -129,6 +131,11 @@ def _announce(summary: str, report: Path) -> None:
     message.layout().addWidget(button)
     level = Qgis.MessageLevel.Warning if "\n" in summary else Qgis.MessageLevel.Success
     bar.pushWidget(message, level, 0)
+
+
+def is_main_thread(project: QgsProject | None) -> bool:
+    """A step of a model may be prepared and finished in the background."""
+    return project is not None and project.thread() == QThread.currentThread()
 
 
 def release(paths: Iterable[Path], project: QgsProject) -> None:

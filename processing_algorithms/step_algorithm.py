@@ -19,7 +19,6 @@ from qgis.core import (
     QgsProcessingOutputString,
     QgsProcessingOutputVectorLayer,
 )
-from qgis.PyQt.QtCore import QThread
 
 from . import environment, results
 from .arguments import Arguments
@@ -89,8 +88,9 @@ class StepAlgorithm(QgsProcessingAlgorithm):
             raise QgsProcessingException(f"Fill in: {', '.join(missing)}.")
         self._destinations = {key(entry): arguments.destination(entry) for entry in self._outputs}
         project = context.project()
-        may_close = project is not None and project.thread() == QThread.currentThread()
-        if may_close and self.parameterAsBoolean(values, "OVERWRITE", context):
+        if results.is_main_thread(project) and self.parameterAsBoolean(
+            values, "OVERWRITE", context
+        ):
             paths = {each.path for entry in self._outputs for each in self._results(entry)}
             results.release(paths - arguments.input_files(), project)
         return True
@@ -107,9 +107,7 @@ class StepAlgorithm(QgsProcessingAlgorithm):
         if status:
             raise QgsProcessingException(self._explained(printed.failure(status)))
         feedback.pushInfo(printed.summary)
-        for entry in self._outputs if context.project() else ():
-            destination = Path(self._destinations[key(entry)])
-            results.offer(destination, self._results(entry), printed.summary, context)
+        self._summary = printed.summary
         shown = (
             r for entry in self._outputs if "" not in entry["shows"] for r in self._results(entry)
         )
@@ -120,6 +118,14 @@ class StepAlgorithm(QgsProcessingAlgorithm):
             "SUMMARY": printed.summary,
             "RESULT": printed.result,
         }
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Values:
+        for entry in self._outputs if context.project() else ():
+            destination = Path(self._destinations[key(entry)])
+            results.offer(destination, self._results(entry), self._summary, context)
+        return {}
 
     def _results(self, entry: Entry) -> list[Result]:
         destination = Path(self._destinations[key(entry)])

@@ -17,8 +17,19 @@ from qgis.PyQt.QtWidgets import QFormLayout
 from .processing_algorithms.inputs import Inputs
 from .task_dialog import TaskDialog
 
-FIELDS = ("ORTHO", "BOUNDARY", "WHOLE_IMAGE", "JOB", "RATE", "UNIT", "RTK")
-REMEMBERED = ("UNIT",)
+FIELDS = (
+    "ORTHO",
+    "BOUNDARY",
+    "WHOLE_IMAGE",
+    "JOB",
+    "RATE",
+    "UNIT",
+    "MACHINE",
+    "MACHINE_FILE",
+    "TARGET",
+    "RTK",
+)
+REMEMBERED = ("UNIT", "MACHINE", "MACHINE_FILE", "TARGET")
 
 
 class SprayDialog(TaskDialog):

@@ -3,7 +3,9 @@ import os
 from pathlib import Path
 
 import pytest
-from fields import colour_model, layout, picture, rectangle, write_raster, write_vector
+from fields import JOB, colour_model, layout, picture, rectangle, write_raster, write_vector
+
+import geotobacco
 
 SHARED = Path(os.environ.get("GEOTOBACCO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -23,6 +25,20 @@ def data():
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     return colour_model(tmp_path_factory.mktemp("model") / "colour.onnx")
+
+
+@pytest.fixture
+def prescribe(tmp_path):
+    """For weeds given as shapes, in a field of 100 x 60 m."""
+
+    def prescribe(weeds, **changes):
+        options = JOB | {"buffer": 0.5, "overwrite": True} | changes
+        if "boundary" not in options:
+            options["boundary"] = write_vector(tmp_path / "north.gpkg", [rectangle(0, 0, 100, 60)])
+        path = write_vector(tmp_path / "w.gpkg", weeds)
+        return geotobacco.prescribe(path, tmp_path / "p.shp", **options)
+
+    return prescribe
 
 
 @pytest.fixture

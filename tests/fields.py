@@ -88,6 +88,21 @@ def rectangle(left, top, right, bottom):
     return shapely.box(EAST + left, NORTH - bottom, EAST + right, NORTH - top)
 
 
+def spot(right, down, side=0.1):
+    return rectangle(right, down, right + side, down + side)
+
+
+def scattered(count, seed=0):
+    return [spot(*place) for place in np.random.default_rng(seed).uniform(0, (99, 59), (count, 2))]
+
+
+def blob(rng, centre, radius, corners):
+    angles = np.sort(rng.uniform(0, 2 * np.pi, corners))
+    reach = radius * rng.uniform(0.5, 1, (corners, 1))
+    outline = centre + reach * np.column_stack([np.cos(angles), np.sin(angles)])
+    return max(shapely.get_parts(shapely.Polygon(outline).buffer(0)), key=shapely.area)
+
+
 def write_vector(path, shapes, crs=UTM, save_as=None, layer=None, **columns):
     frame = geopandas.GeoDataFrame(columns, geometry=list(shapes), crs=crs)
     frame = frame.to_crs(save_as) if save_as else frame

@@ -47,7 +47,12 @@ def test_a_refused_rerun_leaves_no_prescription_looking_current(ortho, model, tm
     before = (out / "prescription.shp").read_bytes()
     with pytest.raises(Refusal):
         geotobacco.spray(ortho, out, overwrite=True, **options | change)
-    assert [n for n in names(out) if not n.endswith(".outdated")] == ["classes.tif", "weeds.gpkg"]
+    assert [n for n in names(out) if not n.endswith(".outdated")] == [
+        "classes.tif",
+        "usb",
+        "weeds.gpkg",
+    ]
+    assert not list(out.rglob("*.shp"))
     assert (out / "prescription.shp.outdated").read_bytes() == before
 
 
@@ -80,7 +85,7 @@ def test_a_write_that_fails_is_a_refusal(ortho, model, tmp_path, limit_bytes):
     )
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert "disk has space" in done.stderr
-    assert not (tmp_path / "out").exists()
+    assert names(tmp_path / "out") in ([], ["classes.tif", "weeds.gpkg"])
 
 
 def test_a_full_disk_is_named_whatever_the_library_says(ortho, model, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from fields import JOB, JOB_FLAGS, layout, run, sprayed, write_raster
+from fields import JOB, JOB_FLAGS, layout, rectangle, run, sprayed, write_raster, write_vector
 from qgis_profile import PREFIXES, Profile
 
 import geotobacco
@@ -56,21 +56,35 @@ def test_spray_gives_the_command_lines_files(qgis, ortho, boundary, model, tmp_p
         "spray", ortho, theirs, *JOB_FLAGS, "--boundary", boundary, "--model", model, "--buffer=.25"
     )
     assert sorted(path.name for path in ours.iterdir()) == sorted(p.name for p in theirs.iterdir())
-    for name in ("classes.tif", "prescription.shp", "summary.json", "report.html"):
+    for name in ("classes.tif", "prescription.shp", "summary.json", "report.html", "usb/field.shp"):
         assert (ours / name).read_bytes() == (theirs / name).read_bytes()
     assert results["REPORT"] == str(ours / "report.html")
     assert json.loads(results["RESULT"])["weeds"] == 3
 
 
-def test_every_algorithm_runs(qgis, ortho, boundary, model, tmp_path):
+def test_every_algorithm_runs(qgis, ortho, model, tmp_path):
     classes, weeds, shapefile = (tmp_path / name for name in ("c.tif", "w.gpkg", "p.shp"))
     write_raster(tmp_path / "field-classes.tif", layout())
+    yard = write_vector(tmp_path / "yard.gpkg", [rectangle(0, 0, 40, 30)])
     calls = {
         "demo": ({"outdir": tmp_path / "demo"}, "simulated"),
         "info": ({"path": ortho}, "It will do"),
         "segment": ({"src": ortho, "dst": classes, "model": model}, "crop covers 8%"),
         "vectorize": ({"classes": classes, "weeds": weeds}, "3 weed patches"),
         "prescribe": (JOB | {"weeds": weeds, "dst": shapefile, "whole_image": "true"}, "200 L/ha"),
+        "export": (
+            {"prescription": shapefile, "outdir": tmp_path / "usb", "target": "isoxml"},
+            "3 weed",
+        ),
+        "test-pattern": (
+            {
+                "boundary": yard,
+                "outdir": tmp_path / "water",
+                "target": "topcon",
+                "machine": "nozzle",
+            },
+            "water only",
+        ),
         "evaluate": ({"model": model, "data": ortho}, "mIoU 1.000"),
     }
     assert {*calls, "spray", "train weeds"} == set(STEPS)

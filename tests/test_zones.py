@@ -4,23 +4,16 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from fields import JOB, sprayed, write_vector
+from fields import JOB, blob, sprayed, write_vector
 
 import geotobacco
-from geotobacco.prescription import zones
-
-
-def blob(rng, centre, radius, corners):
-    angles = np.sort(rng.uniform(0, 2 * np.pi, corners))
-    reach = radius * rng.uniform(0.5, 1, (corners, 1))
-    outline = centre + reach * np.column_stack([np.cos(angles), np.sin(angles)])
-    return max(shapely.get_parts(shapely.Polygon(outline).buffer(0)), key=shapely.area)
+from geotobacco.prescription import exact_zones
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_zones_are_the_buffered_weeds_in_the_field_less_keep_out(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(zones, "WEEDS_PER_PART", rng.choice([30, 2500]))
+    monkeypatch.setattr(exact_zones, "WEEDS_PER_PART", rng.choice([30, 2500]))
     local = (
         f"+proj=tmerc +lat_0={rng.uniform(-60, 60)} +lon_0={rng.uniform(-170, 170)} +datum=WGS84"
     )
@@ -43,7 +36,7 @@ def test_zones_are_the_buffered_weeds_in_the_field_less_keep_out(tmp_path, monke
     )
     on = sprayed(tmp_path / "p.shp", local)
     exact = ((shapely.union_all(weeds) & field).buffer(buffer_m, quad_segs=64) & field) - pond
-    assert on.covers(exact.buffer(-0.001))
+    assert on.covers(exact.buffer(-0.002))
     assert not on.intersects(pond.buffer(-0.001))
     assert on.area <= 1.05 * exact.area + 0.002 * exact.length
     assert result.sprayed_area_m2 == pytest.approx(on.area, rel=1e-3)

@@ -15,7 +15,8 @@ from geotobacco.core.errors import Refusal
 
 Sources = Sequence[str | os.PathLike[str] | None]
 
-_STAGE = ".geotobacco-unfinished-"
+RECORD_PREFIX = ".geotobacco-"
+_STAGE = RECORD_PREFIX + "unfinished-"
 _UNFINISHED = "unfinished-"
 _OUTDATED = ".outdated"
 _FULL_BELOW_BYTES = 256 * 1024
@@ -40,8 +41,12 @@ def outputs(
     overwrite: bool,
     sources: Sources = (),
 ) -> Iterator[Stage]:
-    """Stage the named files, and move them into ``folder``, in order, when the block ends well."""
-    _check([file for name in names for file in _family(folder / name)], overwrite, sources)
+    """Stage the named files, and move them into ``folder``, in order, when the block ends well.
+
+    A hidden file is a record of ours, which needs no leave to be replaced.
+    """
+    shown = [folder / name for name in names if not Path(name).name.startswith(RECORD_PREFIX)]
+    _check([file for path in shown for file in family(path)], overwrite, sources)
     made = list(takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -62,7 +67,7 @@ def retire(paths: Sequence[Path], sources: Sources) -> None:
 
     A run that then fails neither loses them nor leaves them looking current.
     """
-    files = [file for path in paths for file in reversed(_family(path)) if file.is_file()]
+    files = dict.fromkeys(f for path in paths for f in reversed(family(path)) if f.is_file())
     if not any(_is_input(file, sources) for file in files):
         for file in files:
             try:
@@ -71,7 +76,7 @@ def retire(paths: Sequence[Path], sources: Sources) -> None:
                 raise _unwritable(file.parent, error) from error
 
 
-def _family(path: Path) -> list[Path]:
+def family(path: Path) -> list[Path]:
     """A file after the side files that belong to it, which would mislead if they outlived it."""
     suffix = path.suffix.lower()
     if suffix == ".shp":
@@ -108,7 +113,7 @@ def _publish(staged: Path, path: Path) -> None:
     if not staged.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    for new, old in zip(_family(staged), _family(path), strict=True):
+    for new, old in zip(family(staged), family(path), strict=True):
         if new.exists():
             new.replace(old)
         else:

@@ -1,6 +1,8 @@
 """Results as plain text."""
 
-from collections.abc import Mapping
+import csv
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 _SCORE_NAMES = {"miou": "mIoU", "iou": "IoU"}
 
@@ -13,6 +15,12 @@ def table(rows: Mapping[str, object]) -> str:
         for name, value in rows.items()
         if value
     )
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With the byte order mark that Excel needs."""
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
 
 
 def scores_text(scores: Mapping[str, float | None]) -> str:

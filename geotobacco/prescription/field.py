@@ -1,76 +1,95 @@
 """The ground that a prescription covers: the field, what is kept out, and what was not seen."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import shapely
 
 from geotobacco.core.errors import Refusal
+from geotobacco.prescription.buffering import buffered
 from geotobacco.prescription.job import Job, check_exclusions
-from geotobacco.vector.shapes import Ground, polygonal, polygons_in, repaired
+from geotobacco.vector.shapes import Ground, clipped, dissolved, merged, polygons_in, repaired
 
 #: Outlines that follow pixel edges are smoothed outward by about this much.
 _SMOOTHING_M = 0.02
-#: Unseen ground thinner than this is rounding, where a boundary runs along the imagery's edge.
-_HAIRLINE_M = 0.001
+#: Edges that should be one are this far apart at most, after rounding.
+HAIR_M = 0.0005
+#: Keep-out ground counts this far outside the field, where a section or a swath may reach.
+_SURROUNDINGS_M = 150.0
 
 
 @dataclass(frozen=True)
 class Field:
-    """Geometries are in WGS 84."""
+    """In WGS 84. The arrays hold small polygons that do not overlap."""
 
     boundary: shapely.Geometry
-    keep_out: shapely.Geometry
-    unseen: shapely.Geometry
-    #: These two reach a little past their edges. An overlay of edges that agree only to rounding
-    #: would leave hairs of one zone in another.
-    around_keep_out: shapely.Geometry
-    around_unseen: shapely.Geometry
-    ground: Ground
+    #: The user's no-spray zones.
+    exclusions: np.ndarray
+    #: Those and, in a non-selective job, the crop and unseen ground with their margin.
+    keep_out: np.ndarray
+    unseen: np.ndarray
+
+    @cached_property
+    def ground(self) -> Ground:
+        return Ground.around(self.boundary)
+
+    @property
+    def area_m2(self) -> float:
+        return self.ground.area_m2(self.boundary)
+
+    def around_unseen(self) -> np.ndarray:
+        """The unseen ground with a simple outline around it."""
+        return self.ground.grown(_smoothed(self.unseen, self.ground), HAIR_M)
 
 
-def lay_out(job: Job, seen: shapely.MultiPolygon | None) -> Field:
+def lay_out(job: Job, seen: shapely.MultiPolygon | None, around_crop: list[np.ndarray]) -> Field:
+    """``seen`` and ``around_crop`` have been aligned."""
     if seen is not None and seen.is_empty:
         raise Refusal("The imagery behind these weeds shows no ground. Segment it again.")
     if job.boundary:
         boundary = wanted = job.boundary.area
-        ground = Ground.around(boundary)
         if seen is not None and not seen.intersects(boundary):
             raise Refusal(
                 f"The boundary {job.boundary.name} misses the imagery that the weeds come from. "
-                "Check that both show the same field, and the CRS of each."
+                + job.boundary.swap_hint(seen.intersects)
             )
     elif seen is not None:
-        ground = Ground.around(seen)
         wanted = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(polygons_in(seen))))
-        boundary = _smoothed(wanted, ground)
+        boundary = merged(_smoothed(polygons_in(wanted), Ground.around(seen)))
         check_exclusions(job, boundary)
     else:
         raise Refusal(
             "--whole-image needs the extent of the imagery, which plain polygons do not give. "
             "Pass --boundary, or the class raster with --classes."
         )
+    ground = Ground.around(boundary)
     gaps = polygons_in(wanted.difference(wanted if seen is None else seen))
+    # A thinner gap is rounding, where a boundary runs along the imagery's edge.
     in_metres = ground.metres(gaps)
-    unseen = shapely.MultiPolygon(
-        list(gaps[2 * shapely.area(in_metres) > _HAIRLINE_M * shapely.length(in_metres)])
-    )
-    keep_out = shapely.union_all([exclusion.area for exclusion in job.exclusions])
-    keep_out = polygonal(keep_out & boundary)
-    around = (_grown(area, ground) for area in (keep_out, _smoothed(unseen, ground)))
-    return Field(boundary, keep_out, unseen, next(around), next(around), ground)
+    unseen = gaps[shapely.area(in_metres) > HAIR_M * shapely.length(in_metres)]
+    near = ground.degrees(ground.metres(boundary).envelope.buffer(_SURROUNDINGS_M).envelope)
+    keep_out = exclusions = dissolved(clipped(polygons_in([e.area for e in job.exclusions]), near))
+    if job.crop_margin_m is not None:
+        may_be_crop = list(with_margin([_smoothed(unseen, ground)], job.crop_margin_m))
+        keep_out = dissolved(
+            clipped(np.concatenate([exclusions, *around_crop, *may_be_crop]), near)
+        )
+    return Field(boundary, exclusions, keep_out, unseen)
 
 
-def _grown(area: shapely.Geometry, ground: Ground) -> shapely.MultiPolygon:
-    grown = ground.metres(area).buffer(_HAIRLINE_M / 2, join_style="mitre", mitre_limit=1.5)
-    return polygonal(repaired(polygons_in(ground.degrees(grown))))
+def with_margin(batches: Iterable[np.ndarray], margin_m: float) -> Iterable[np.ndarray]:
+    for polygons in filter(len, batches):
+        ground = Ground.around(polygons[0])
+        yield repaired(polygons_in(ground.degrees(buffered(ground.metres(polygons), margin_m))))
 
 
-def _smoothed(area: shapely.Geometry, ground: Ground) -> shapely.MultiPolygon:
-    """A simpler outline that holds all of the area. One that is simple already stays as it is."""
-    parts = polygons_in(area)
-    in_metres = ground.metres(parts)
+def _smoothed(polygons: np.ndarray, ground: Ground) -> np.ndarray:
+    """Simpler outlines that hold all of their ground. One that is simple already stays as it is."""
+    in_metres = ground.metres(polygons)
     simple = shapely.simplify(in_metres, _SMOOTHING_M)
-    moved = shapely.length(in_metres) - shapely.length(simple) > _HAIRLINE_M
-    grown = shapely.buffer(simple[moved], 1.5 * _SMOOTHING_M, join_style="mitre", mitre_limit=2)
-    parts[moved] = ground.degrees(grown)
-    return polygonal(shapely.disjoint_subset_union_all(parts))
+    moved = shapely.length(in_metres) - shapely.length(simple) > 2 * HAIR_M
+    return np.concatenate(
+        [polygons[~moved], ground.grown(ground.degrees(simple[moved]), 1.5 * _SMOOTHING_M)]
+    )

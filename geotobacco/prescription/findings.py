@@ -1,7 +1,8 @@
-"""What a job must spray, and what ground the imagery showed, from the files that say so."""
+"""What the imagery showed, from the files that say so. Everything comes out in WGS 84."""
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,58 +14,91 @@ from geotobacco.core.passes import Workers
 from geotobacco.raster.classes import Outlines
 from geotobacco.raster.source import Source
 from geotobacco.vector.layers import BATCH, Layer, layer_names, open_layer, open_layers, to_wgs84
-from geotobacco.vector.shapes import is_polygon, polygonal, repaired, simple_parts
+from geotobacco.vector.shapes import is_polygon, merged, repaired, simple_parts
 
 
 class Findings:
-    """The weeds file, and the class raster where one is given. Everything comes out in WGS 84."""
+    """The weeds file, and the class raster where one is given."""
 
     def __init__(self, weeds: str | os.PathLike[str], classes: Path | None, job_kind: str) -> None:
-        self._layers, self._classes = open_layers(weeds, prefer="weeds"), classes
-        self._sprays_crop = job_kind == "fallow"
-        #: None when nothing says. With a class raster, known once ``batches`` has run to its end.
+        self._layers, self._classes, self._kind = (
+            open_layers(weeds, prefer="weeds"),
+            classes,
+            job_kind,
+        )
+        #: None when nothing says. With a class raster, known once its plants have been read.
         self.seen: shapely.MultiPolygon | None = None
         if not self._layers:
             raise Refusal(f"{weeds} holds no polygons. Give the file that `vectorize` wrote.")
         if "seen" in layer_names(path := self._layers[0].path):
             layer = open_layer(path, "seen")
-            self.seen = _merged(to_wgs84(layer.read()[0], layer.crs, str(path)))
-            if self._sprays_crop and classes is None:
-                raise Refusal(
-                    f"A fallow job sprays every plant, and {path} holds only those called weeds. "
-                    "Pass the class raster too, with --classes."
-                )
+            self.seen = merged(to_wgs84(layer.read()[0], layer.crs, str(path)))
+        if classes is None and job_kind == "fallow" and self.seen is not None:
+            raise Refusal(
+                f"A fallow job sprays every plant, and {path} holds only those called weeds. "
+                "Pass the class raster too, with --classes."
+            )
+        if classes is None and job_kind == "non-selective" and not self._names_crop():
+            raise Refusal(
+                f"A non-selective job keeps clear of the crop, and {path} does not show it. "
+                "Pass the class raster too, with --classes."
+            )
 
-    def batches(self, workers: Workers) -> Iterator[np.ndarray]:
-        """Valid, single polygons."""
+    @cached_property
+    def place(self) -> shapely.Geometry:
+        """Somewhere near the field."""
+        if self.seen is not None:
+            return self.seen
+        layer = self._layers[0]
+        return shapely.GeometryCollection(
+            list(to_wgs84(layer.read(batch=0)[0], layer.crs, layer.name))
+        )
+
+    def weeds(self, workers: Workers) -> Iterator[np.ndarray]:
+        """Batches of valid, single polygons. In a fallow job, every plant is one."""
+        spared = (SOIL,) if self._kind == "fallow" else (SOIL, CROP)
+        yield from self._from_layers({None, CROP, WEED, SOIL} - set(spared), workers)
+        if self._kind == "fallow":
+            yield from self._from_classes((CROP,), workers)
+        elif self._kind == "selective" and self.seen is None:
+            yield from self._from_classes((), workers)
+
+    def crop(self, workers: Workers) -> Iterator[np.ndarray]:
+        yield from self._from_layers({CROP}, workers)
+        yield from self._from_classes((CROP,), workers)
+
+    def _names_crop(self) -> bool:
+        columns = (each.read(each.class_column)[1] for each in self._layers if each.class_column)
+        return any(class_value(name) == CROP for column in columns for name in set(column))
+
+    def _from_layers(self, wanted: set[int | None], workers: Workers) -> Iterator[np.ndarray]:
         for layer in self._layers:
-            for geometries, names in layer.batches(layer.class_column):
-                if layer.class_column:
-                    spared = (SOIL,) if self._sprays_crop else (SOIL, CROP)
-                    geometries = geometries[[class_value(name) not in spared for name in names]]
-                yield _polygons(geometries, layer)
-        if self._classes and (self._sprays_crop or self.seen is None):
-            yield from self._from_classes(self._classes, workers)
+            if layer.class_column or None in wanted:
+                yield from workers.run(_polygons, (layer, wanted), layer.batch_numbers(), "Reading")
 
-    def _from_classes(self, path: Path, workers: Workers) -> Iterator[np.ndarray]:
+    def _from_classes(self, values: tuple[int, ...], workers: Workers) -> Iterator[np.ndarray]:
+        if (path := self._classes) is None:
+            return
         with Source(path) as source:
-            outlines = Outlines(source, (CROP if self._sprays_crop else WEED,))
+            outlines = Outlines(source, values)
             crs = outlines.grid.crs
             assert crs is not None
-            for polygons, _ in outlines.patches(workers, BATCH):
-                if self._sprays_crop:
-                    yield repaired(to_wgs84(polygons, crs, str(path)))
-        shown = _merged(to_wgs84(outlines.seen, crs, str(path)))
-        if self.seen is None:
-            self.seen = shown
-        elif self.seen.difference(shown).area > 0.001 * self.seen.area:
+            for polygons, _ in outlines.patches(workers, BATCH // 10):
+                yield repaired(to_wgs84(polygons, crs, str(path)))
+        shown = merged(to_wgs84(outlines.seen, crs, str(path)))
+        if self.seen is not None and self.seen.difference(shown).area > 0.001 * self.seen.area:
             raise Refusal(
                 f"{path} does not show all the ground that the weeds come from. "
                 "Pass the class raster that they were made from."
             )
+        self.seen = shown if self.seen is None else self.seen
 
 
-def _polygons(geometries: np.ndarray, layer: Layer) -> np.ndarray:
+def _polygons(settings: tuple[Layer, set[int | None]], batch: int | None) -> np.ndarray:
+    layer, wanted = settings
+    geometries, names = layer.read(layer.class_column, batch=batch)
+    if layer.class_column:
+        geometries = geometries[np.array([class_value(name) in wanted for name in names], bool)]
     if not is_polygon(geometries).all():
         geometries = simple_parts(geometries)
     if not is_polygon(geometries).all():
@@ -73,7 +107,3 @@ def _polygons(geometries: np.ndarray, layer: Layer) -> np.ndarray:
             "Buffer them by the size of a weed first."
         )
     return repaired(to_wgs84(geometries, layer.crs, str(layer.path)))
-
-
-def _merged(polygons: np.ndarray) -> shapely.MultiPolygon:
-    return polygonal(shapely.disjoint_subset_union_all(repaired(simple_parts(polygons))))

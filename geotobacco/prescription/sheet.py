@@ -1,56 +1,49 @@
-"""The operator's sheet, and its figures for programs."""
+"""The operator's sheet, its figures for programs, and the list of weeds to hoe."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
-
-from geotobacco.core.classes import COLOURS, WEED
-from geotobacco.core.units import length
-from geotobacco.models.card import Card
-from geotobacco.prescription.planning import Prescription
-from geotobacco.raster.preview import Preview
+from geotobacco.core.text import write_csv
+from geotobacco.core.units import RATE_UNITS, figure
+from geotobacco.prescription.checking import Left
+from geotobacco.prescription.drawing import LEFT
+from geotobacco.prescription.exporting import Export
+from geotobacco.prescription.targets import TARGETS
 from geotobacco.report.maps import Map
 from geotobacco.report.page import write_page
-from geotobacco.vector.layers import open_layer
-
-SPRAYED, KEEP_OUT, UNSEEN = (40, 120, 255), (255, 200, 0), (120, 60, 200)
 
 
-@dataclass(frozen=True)
-class Summary(Prescription):
+@dataclass(frozen=True, kw_only=True)
+class Summary(Export):
     #: File names, without their folders.
     imagery: str
     model: str
+    model_notes: str
     pixel_size_m: float
     weed_area_m2: float
     weed_cover_percent: float
     crop_cover_percent: float
 
 
-def write_summary(path: Path, summary: Summary) -> None:
-    path.write_text(json.dumps(asdict(summary), indent=2) + "\n", encoding="utf-8")
+def write_sheet(
+    report: Path, summary: Path, facts: Export, picture: Map, left: Left, stick: str
+) -> None:
+    """``stick`` says where the exported files are, from the report's own folder."""
+    picture.ring(left.places, LEFT, "Weeds left")
+    target, unit = TARGETS[facts.target], RATE_UNITS[facts.unit]
+    values = {"s": facts, "map": picture, "target": target, "unit": unit, "stick": stick}
+    write_page(report, "spray.html", figure=figure, length=unit.length_text, **values)
+    summary.write_text(json.dumps(asdict(facts), indent=2) + "\n", encoding="utf-8")
 
 
-def draw_map(plan: Path, preview: Preview) -> Map:
-    boundary = open_layer(plan, "boundary").read()[0]
-    picture = Map(boundary)
-    picture.show(preview)
-    zones = open_layer(plan, "zones").batches("RATE")
-    picture.shade((polygons[rates > 0] for polygons, rates in zones), SPRAYED, 0.33)
-    for name, colour in (("unseen", UNSEEN), ("keep_out", KEEP_OUT)):
-        picture.shade([open_layer(plan, name).read()[0]], colour, 0.5)
-    weeds = open_layer(plan, "weeds").batches()
-    picture.shade((polygons for polygons, _ in weeds), COLOURS[WEED], 0.25)
-    picture.shade([np.asarray(boundary)], (20, 20, 20), 0)
-    return picture
-
-
-def write_report(path: Path, summary: Summary, card: Card, picture: Map) -> None:
-    legend = {"Sprayed": SPRAYED, "Weeds": COLOURS[WEED]}
-    if summary.keep_out_area_m2:
-        legend["Keep out"] = KEEP_OUT
-    if summary.unseen_area_m2:
-        legend["Not seen, so sprayed"] = UNSEEN
-    write_page(path, "spray.html", s=summary, card=card, map=picture, legend=legend, length=length)
+def write_hoeing_list(path: Path, job: str | None, left: Left) -> None:
+    """Only a non-selective job has one."""
+    if job == "non-selective":
+        weeds = sorted(zip(left.places.tolist(), left.area_m2, left.by_exclusion, strict=True))
+        reasons = ("near the crop", "no-spray zone")
+        rows = (
+            [number, f"{north:.8f}", f"{east:.8f}", f"{area_m2:.4f}", reasons[int(by_exclusion)]]
+            for number, ((east, north), area_m2, by_exclusion) in enumerate(weeds, 1)
+        )
+        write_csv(path, ["weed", "latitude", "longitude", "area_m2", "reason"], rows)

@@ -20,6 +20,13 @@ def in_pixels(geometry: shapely.Geometry, grid: Grid) -> shapely.Geometry:
     return shapely.make_valid(shapely.transform(on_map, grid.to_pixels))
 
 
+def footprint(grid: Grid) -> shapely.Polygon:
+    """The grid's extent in WGS 84."""
+    assert grid.crs is not None
+    corners = shapely.get_coordinates(shapely.box(0, 0, grid.width, grid.height))
+    return shapely.Polygon(reproject(grid.to_map(corners), grid.crs, WGS84))
+
+
 def window_box(window: Window) -> shapely.Polygon:
     (top, bottom), (left, right) = window.toranges()
     return shapely.box(left, top, right, bottom)

@@ -82,6 +82,6 @@ def _outline(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     source, values = settings
     classes = read_classes(source, window)
-    patches = trace(np.logical_or.reduce([classes == value for value in values]), window)
+    patches = trace(np.isin(classes, values, kind="sort"), window)
     cut = on_edge(patches, window)
     return patches[~cut], patches[cut], trace(classes != NO_DATA, window)

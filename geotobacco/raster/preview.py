@@ -1,12 +1,17 @@
-"""A small copy of the imagery, gathered while a pass reads it anyway."""
+"""A small copy of the imagery, mostly gathered while a pass reads it anyway."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 from rasterio.windows import Window
 
+from geotobacco.core.passes import Workers
 from geotobacco.raster.grid import Grid
+from geotobacco.raster.imagery import open_imagery
+from geotobacco.raster.reader import Reader
+from geotobacco.raster.source import Source
 
 _SIDE_PX = 2048
 BLANK = 235
@@ -36,3 +41,19 @@ class Preview:
     def paste(self, window: Window, thumbnail: np.ndarray) -> None:
         top, left = window.row_off // self.factor, window.col_off // self.factor
         self.rgb[top : top + thumbnail.shape[0], left : left + thumbnail.shape[1]] = thumbnail
+
+
+def read_preview(path: Path, bands: str | None, crs: str | None, workers: Workers) -> Preview:
+    with Source(path) as source:
+        imagery = open_imagery(source, bands, crs)
+        whole = imagery.grid
+        factor = Preview.blank(whole).factor
+        grid = whole.resized(max(1, whole.width // factor), max(1, whole.height // factor))
+        preview = Preview(grid, 1, np.empty((grid.height, grid.width, 3), np.uint8))
+        reader = Reader(imagery, grid, (BLANK,) * 3)
+        blocks = reader.blocks(128, 0)
+        for window, pixels in zip(
+            blocks, workers.run(Reader.read, reader, blocks, "Reading"), strict=True
+        ):
+            preview.paste(window, pixels.rgb)
+    return preview

@@ -31,6 +31,10 @@ class About:
     kind: Literal["raster", "vector", "file", "folder", "crs", "extent"] | None = None
     #: The endings that a file may have.
     suffixes: tuple[str, ...] = ()
+    #: The only values allowed, when a table holds them.
+    choices: tuple[str, ...] = ()
+    #: Names that will do in place of the file.
+    presets: tuple[str, ...] = ()
     #: A folder will do in place of the file.
     or_folder: bool = False
     #: The step also reads the file's other layers, or the files of the same name beside it.
@@ -59,7 +63,8 @@ class Parameter:
         if value is None and self.default is None:
             return None
         if self.repeats:
-            return tuple(map(self._one, [value] if isinstance(value, str | os.PathLike) else value))
+            is_one = isinstance(value, str | os.PathLike | int | float)
+            return tuple(map(self._one, [value] if is_one else value))
         return self._one(value)
 
     def _one(self, value: Any) -> Any:
@@ -117,14 +122,16 @@ def step(
     title: str,
     group: str,
     perishable: Callable[[Mapping[str, Any]], Sequence[Path]] | None = None,
+    options: type | None = None,
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Register a step, and check its arguments whoever calls it.
 
     ``perishable`` names, from the arguments, outputs that must not outlive a rerun that fails.
+    ``options`` is the TypedDict of its ``**options``, each of which is off or empty by default.
     """
 
     def register(function: Callable[P, R]) -> Callable[P, R]:
-        signature = inspect.signature(function)
+        signature = _expanded(inspect.signature(function), options)
         parameters = {name: _describe(each) for name, each in signature.parameters.items()}
 
         @functools.wraps(function)
@@ -148,10 +155,24 @@ def step(
             with gdal_settings():
                 return function(*call.args, **call.kwargs)
 
+        run.__signature__ = signature  # type: ignore[attr-defined]
         STEPS[command] = Step(command, title, group, run, tuple(parameters.values()))
         return run
 
     return register
+
+
+def _expanded(signature: inspect.Signature, options: type | None) -> inspect.Signature:
+    """With the options after the required parameters."""
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    shared = []
+    for name, annotation in options.__annotations__.items() if options else ():
+        kind = get_args(annotation)[0]
+        default = False if kind is bool else () if get_origin(kind) is Sequence else None
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        shared.append(inspect.Parameter(name, keyword, default=default, annotation=annotation))
+    at = sum(each.default is each.empty for each in own)
+    return signature.replace(parameters=[*own[:at], *shared, *own[at:]])
 
 
 def _describe(parameter: inspect.Parameter) -> Parameter:
@@ -160,7 +181,7 @@ def _describe(parameter: inspect.Parameter) -> Parameter:
         (kind,) = get_args(kind)
     options = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
     kind = Path if Path in options else next(each for each in options if each is not NoneType)
-    choices = get_args(kind) if get_origin(kind) is Literal else ()
+    choices = get_args(kind) if get_origin(kind) is Literal else about.choices
     positional = parameter.kind is not parameter.KEYWORD_ONLY
     return Parameter(
         parameter.name,

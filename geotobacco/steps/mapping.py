@@ -41,6 +41,8 @@ def segment(
     ],
     *,
     boundary: o.Boundary = None,
+    field: o.FieldName = (),
+    gcj02: o.Gcj02 = False,
     extent: o.Extent = None,
     model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
@@ -79,11 +81,11 @@ def segment(
             with outputs(Path(dst), [*found, photos.TABLE], overwrite) as stage:
                 return photos.segment_photos(found, open_source, segmenter, stage, workers)
         check_suffix(dst := Path(dst), _TIFF)
-        field = read_boundary(boundary) if boundary else None
+        outline = read_boundary(boundary, field, gcj02) if boundary else None
         with outputs(dst.parent, [dst.name], overwrite, [src]) as stage, Source(src) as source:
             imagery = open_source(source)
             part = parse_extent(extent, imagery.grid.crs) if extent else None
-            return segmenter.write(imagery, stage[dst.name], workers, field, part)[0]
+            return segmenter.write(imagery, stage[dst.name], workers, outline, part)[0]
 
 
 @step("vectorize", "Outline the weeds", o.STAGES)

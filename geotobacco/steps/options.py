@@ -80,46 +80,29 @@ WeedModel = Annotated[
     ),
 ]
 
-Rate = Annotated[
-    float,
-    About(
-        "Rate of tank mix where the sprayer is on.", "N", (0.001, 20_000), label="Rate of tank mix"
-    ),
-]
-Unit = Annotated[Literal["L/ha", "gal/ac", "L/mu"], About("The unit of the rate.")]
-JobKind = Annotated[
-    Literal["selective", "fallow"],
-    About("Selective sprays the weeds, and may hit crop. Fallow sprays every plant."),
-]
 Boundary = Annotated[
     File | None,
     About(
-        "The field's outline: KML, shapefile, GeoPackage or GeoJSON.",
+        "The field's outline: KML, KMZ, shapefile (zipped or not), GeoPackage, GeoJSON or ISOXML.",
         "VECTOR",
         label="Field boundary",
         kind="vector",
     ),
 ]
-WholeImage = Annotated[
-    bool,
+FieldName = Annotated[
+    Sequence[str],
     About(
-        "Take all that the imagery shows as the field.",
-        label="No boundary: the whole image is the field",
+        "Which field, if the boundary holds several: its name, its number, or all.",
+        "NAME",
+        advanced=True,
     ),
 ]
-Exclude = Annotated[
-    Sequence[File],
-    About("Polygons that must not be sprayed.", "VECTOR", label="No-spray zones", kind="vector"),
-]
-Buffer = Annotated[
-    float | None,
-    About("Distance to spray around each weed. By default 3, or 0.5 with RTK.", "METRES", (0, 50)),
-]
-Rtk = Annotated[
+Gcj02 = Annotated[
     bool,
     About(
-        "Both the imagery and the sprayer are positioned by RTK.",
-        label="Both the imagery and the sprayer have RTK",
+        "The boundary and other outlines were traced on a Chinese base map.",
+        label="Traced on a Chinese base map (GCJ-02)",
+        advanced=True,
     ),
 ]
 NoHoles = Annotated[

@@ -5,50 +5,51 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from geotobacco.core.errors import Refusal
+from geotobacco.steps import job_options as j
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
 
 if TYPE_CHECKING:
-    from geotobacco.prescription.planning import Prescription
+    from typing_extensions import Unpack
+
+    from geotobacco.prescription.figures import Prescription
     from geotobacco.prescription.sheet import Summary
 
-CLASSES, WEEDS = "classes.tif", "weeds.gpkg"
+CLASSES, WEEDS, USB = "classes.tif", "weeds.gpkg", "usb/"
 #: In the order in which they appear, so that a summary means that all the rest is there.
-RESULTS = (PLAN, SHAPEFILE, REPORT, SUMMARY) = (
+RESULTS = (PLAN, HOEING, SHAPEFILE, REPORT, SUMMARY) = (
     "prescription.gpkg",
+    "prescription-hoeing.csv",
     "prescription.shp",
     "report.html",
     "summary.json",
 )
-
 SHOWN = {CLASSES: "classes", SHAPEFILE: "prescription", WEEDS: "weeds", REPORT: "report"}
 
 
 def _spray_results(paths: Mapping[str, Any]) -> list[Path]:
-    return [Path(paths["outdir"], name) for name in RESULTS]
+    from geotobacco.prescription import stick
+
+    folder = Path(paths["outdir"])
+    return [*(folder / name for name in RESULTS), *stick.ours(folder / USB)]
 
 
-def _plan_and_shapefile(paths: Mapping[str, Any]) -> list[Path]:
-    shapefile = Path(paths["dst"])
-    return [shapefile.with_suffix(".gpkg"), shapefile.with_suffix(".shp")]
+def _prescribe_results(paths: Mapping[str, Any]) -> list[Path]:
+    dst = Path(paths["dst"])
+    return [dst.with_name(dst.stem + ending) for ending in (".gpkg", "-hoeing.csv", ".shp")]
 
 
-@step("spray", "Make a spray map", o.START, perishable=_spray_results)
+@step("spray", "Make a spray map", o.START, _spray_results, j.SprayOptions)
 def spray(
     ortho: Annotated[
         o.File, About("The orthomosaic of the field.", label="Orthomosaic", kind="raster")
     ],
     outdir: Annotated[o.File, o.results_folder(SHOWN)],
     *,
-    rate: o.Rate,
-    unit: o.Unit,
-    job: o.JobKind,
-    boundary: o.Boundary = None,
-    whole_image: o.WholeImage = False,
-    exclude: o.Exclude = (),
-    buffer: o.Buffer = None,
-    rtk: o.Rtk = False,
-    no_holes: o.NoHoles = False,
+    job: j.JobKind,
+    rate: j.Rate,
+    unit: j.Unit,
+    target: j.Target = "shapefile",
     extent: o.Extent = None,
     model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
@@ -58,59 +59,70 @@ def spray(
     device: o.Device = "auto",
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
+    **options: "Unpack[j.SprayOptions]",
 ) -> "Summary":
-    """Turn an orthomosaic into a spot-spray prescription and a report."""
+    """Turn an orthomosaic into a spot-spray prescription, a terminal's files and a report."""
     from geotobacco.core.outputs import outputs
     from geotobacco.core.passes import local_workers
     from geotobacco.prescription import sheet
     from geotobacco.prescription.findings import Findings
-    from geotobacco.prescription.job import read_job
     from geotobacco.prescription.planning import write_prescription
+    from geotobacco.raster.areas import footprint
     from geotobacco.raster.source import Source
+    from geotobacco.steps import job_wiring as wiring
     from geotobacco.vector.boundary import parse_extent
     from geotobacco.weeds.patches import write_patches
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
     from geotobacco.weeds.suitability import open_weed_model
 
-    asked = read_job(job, rate, unit, boundary, whole_image, exclude, buffer, rtk)
-    opened, sources = open_weed_model(model), [ortho, boundary, model, *exclude]
+    ortho, folder, opened = Path(ortho), Path(outdir), open_weed_model(model)
+    asked = wiring.read_job(job, rate, unit, options, ortho.stem, target)
+    delivery = wiring.Delivery(target, asked.name, options, USB)
+    sources = [ortho, model, *wiring.input_files(options)]
     with (
-        outputs(Path(outdir), [CLASSES, WEEDS, *RESULTS], overwrite, sources) as stage,
+        outputs(folder, [*delivery.claim(folder), *RESULTS], overwrite, sources) as stage,
         local_workers(threads) as workers,
     ):
-        with Source(Path(ortho)) as source:
+        # These two appear first, so that a refusal later on does not lose the slow part.
+        with (
+            outputs(folder, [CLASSES, WEEDS], overwrite, sources) as early,
+            Source(ortho) as source,
+        ):
             imagery = suitable_imagery(source, opened.card, bands, crs, pixel_size)
-            part = parse_extent(extent, imagery.grid.crs) if extent else None
+            grid = imagery.grid
+            part = parse_extent(extent, grid.crs) if extent else None
+            asked = wiring.aligned(asked, options, footprint(grid)) if grid.crs else asked
             cover, preview = Segmenter.of(opened, workers, device, co).write(
-                imagery, stage[CLASSES], workers, asked.boundary, part
+                imagery, early[CLASSES], workers, asked.boundary_in_imagery(), part
             )
+            if grid.crs:
+                write_patches(early[CLASSES], early[WEEDS], workers)
+        if grid.crs is None:
+            raise Refusal(
+                f"{ortho} is a plain photo with no place on the ground, so it gives no "
+                f"prescription, only {folder / CLASSES}. {cover}"
+            )
+        findings = Findings(folder / WEEDS, folder / CLASSES, job)
         asked = asked.within(part) if part else asked
-        if imagery.grid.crs:
-            write_patches(stage[CLASSES], stage[WEEDS], workers)
-            findings = Findings(stage[WEEDS], stage[CLASSES], job)
-            figures = write_prescription(
-                findings, asked, stage[SHAPEFILE], stage[PLAN], not no_holes, workers
-            )
-            summary = sheet.Summary(
-                **vars(figures),
-                imagery=Path(ortho).name,
-                model=opened.path.name if model else "bundled",
-                pixel_size_m=cover.pixel_size_m,
-                weed_area_m2=cover.weed_area_m2,
-                weed_cover_percent=cover.weed_cover_percent,
-                crop_cover_percent=cover.crop_cover_percent,
-            )
-            picture = sheet.draw_map(stage[PLAN], preview)
-            sheet.write_report(stage[REPORT], summary, opened.card, picture)
-            sheet.write_summary(stage[SUMMARY], summary)
-            return summary
-    raise Refusal(
-        f"{ortho} is a plain photo with no place on the ground, so it gives no prescription, only "
-        f"{Path(outdir, CLASSES)}. {cover}"
-    )
+        plan, zones, _ = write_prescription(findings, asked, stage[SHAPEFILE], stage[PLAN], workers)
+        facts, picture, left = delivery.write(stage, plan, zones, preview, workers)
+        summary = sheet.Summary(
+            **vars(facts),
+            imagery=ortho.name,
+            model=opened.path.name if model else "bundled",
+            model_notes=opened.card.notes,
+            pixel_size_m=cover.pixel_size_m,
+            weed_area_m2=cover.weed_area_m2,
+            weed_cover_percent=cover.weed_cover_percent,
+            crop_cover_percent=cover.crop_cover_percent,
+        )
+        sheet.write_hoeing_list(stage[HOEING], job, left)
+        sheet.write_sheet(stage[REPORT], stage[SUMMARY], summary, picture, left, "the usb folder")
+        delivery.record(stage)
+        return summary
 
 
-@step("prescribe", "Make a prescription from weeds", o.STAGES, perishable=_plan_and_shapefile)
+@step("prescribe", "Make a prescription from weeds", o.STAGES, _prescribe_results, j.JobOptions)
 def prescribe(
     weeds: Annotated[
         o.File,
@@ -130,34 +142,36 @@ def prescribe(
         ),
     ],
     *,
-    rate: o.Rate,
-    unit: o.Unit,
-    job: o.JobKind,
-    boundary: o.Boundary = None,
-    whole_image: o.WholeImage = False,
-    exclude: o.Exclude = (),
-    buffer: o.Buffer = None,
-    rtk: o.Rtk = False,
-    no_holes: o.NoHoles = False,
+    job: j.JobKind,
+    rate: j.Rate,
+    unit: j.Unit,
     classes: Annotated[
-        o.File | None, About("The class raster, which a fallow job needs.", "FILE", kind="raster")
+        o.File | None,
+        About("The class raster, which fallow and non-selective jobs need.", "FILE", kind="raster"),
     ] = None,
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
+    **options: "Unpack[j.JobOptions]",
 ) -> "Prescription":
     """Turn weed polygons into a prescription shapefile."""
     from geotobacco.core.outputs import outputs
     from geotobacco.core.passes import local_workers
+    from geotobacco.prescription.figures import figures
     from geotobacco.prescription.findings import Findings
-    from geotobacco.prescription.job import read_job
     from geotobacco.prescription.planning import write_prescription
+    from geotobacco.prescription.sheet import write_hoeing_list
+    from geotobacco.steps import job_wiring as wiring
 
-    asked = read_job(job, rate, unit, boundary, whole_image, exclude, buffer, rtk)
-    names = [path.name for path in _plan_and_shapefile({"dst": dst})]
+    asked = wiring.read_job(job, rate, unit, options, Path(dst).stem)
+    names = [path.name for path in _prescribe_results({"dst": dst})]
     with (
-        outputs(Path(dst).parent, names, overwrite, [weeds, boundary, *exclude]) as stage,
+        outputs(Path(dst).parent, names, overwrite, [weeds, *wiring.input_files(options)]) as stage,
         local_workers(threads) as workers,
     ):
         findings = Findings(weeds, Path(classes) if classes else None, job)
-        plan, shapefile = (stage[name] for name in names)
-        return write_prescription(findings, asked, shapefile, plan, not no_holes, workers)
+        if options.get("shift") or options.get("control_points"):
+            asked = wiring.aligned(asked, options, findings.place)
+        plan_path, hoeing, shapefile = (stage[name] for name in names)
+        plan, zones, left = write_prescription(findings, asked, shapefile, plan_path, workers)
+        write_hoeing_list(hoeing, job, left)
+        return figures(plan, zones, left)

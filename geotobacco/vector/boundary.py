@@ -1,7 +1,9 @@
-"""Field boundaries and no-spray zones, as users draw them."""
+"""Field boundaries and AB lines, as users draw them or terminals export them."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -10,10 +12,17 @@ from pyproj import CRS
 from geotobacco.core.errors import Refusal
 from geotobacco.core.geodesy import parse_crs
 from geotobacco.core.units import length
-from geotobacco.vector.layers import open_layers, to_wgs84
-from geotobacco.vector.shapes import Ground, is_polygon, polygonal, repaired, simple_parts
+from geotobacco.vector.features import read_features
+from geotobacco.vector.gcj02 import from_gcj02, in_china
+from geotobacco.vector.layers import split_layer_name, to_wgs84
+from geotobacco.vector.shapes import Ground, is_polygon, merged, polygonal
+from geotobacco.vector.taskdata import Partfield, read_partfields
 
 MAX_FIELD_SPAN_M = 20_000
+ALL = "all"
+_NAME_COLUMNS = ("name", "field", "field_name", "fieldname", "名称", "地块")
+_NOTHING = np.empty(0, object)
+Move = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -24,33 +33,108 @@ class Outline:
     name: str
     was_repaired: bool
 
+    def swap_hint(self, is_right: Callable[[shapely.Geometry], object]) -> str:
+        """The fix for an outline that lies in the wrong place."""
+        if is_right(shapely.transform(self.area, lambda places: places[:, ::-1])):
+            return f"Latitude and longitude are swapped in {self.name}; longitude comes first."
+        hint = " If it was traced on a Chinese base map, pass --gcj02."
+        in_place = in_china(self.area.bounds) and is_right(shapely.transform(self.area, from_gcj02))
+        return "Check that it is the right file, and its CRS." + hint * bool(in_place)
 
-def read_boundary(source: str | os.PathLike[str]) -> Outline:
-    """The polygons in a file. Pins and tracks, which KML files often hold too, are passed over."""
-    outline, _ = _read(source)
-    if outline.area.is_empty:
-        raise Refusal(f"The boundary {source} holds no polygon. Draw the field as a polygon.")
-    span = np.ptp(
-        np.reshape(Ground.around(outline.area).metres(outline.area).bounds, (2, 2)), axis=0
+
+@dataclass(frozen=True)
+class Boundary(Outline):
+    field_name: str
+    #: These two come only from ISOXML. The second is its water and buffer zones.
+    ab_line: shapely.Geometry
+    protected: shapely.Geometry
+
+    def moved(self, move: Move) -> "Boundary":
+        shapes = shapely.transform([self.area, self.ab_line, self.protected], move)
+        return replace(
+            self, area=merged(shapes[:1]), ab_line=shapes[1], protected=merged(shapes[2:])
+        )
+
+
+def read_boundary(
+    source: str | os.PathLike[str], chosen: Sequence[str] = (), gcj02: bool = False
+) -> Boundary:
+    """Pins and tracks, which KML files often hold too, are passed over."""
+    file = split_layer_name(source)[0]
+    fields = read_partfields(source)
+    if fields is None:
+        fields = [
+            Partfield(str(each.value or ""), each.parts[is_polygon(each.parts)], *[_NOTHING] * 3)
+            for each in read_features(source, _NAME_COLUMNS)
+        ]
+    fields = _choose(
+        [field for field in fields if not merged(field.areas).is_empty], chosen, source
     )
-    if span.max() > MAX_FIELD_SPAN_M:
+    areas, obstacles, protected, lines = (
+        np.concatenate([getattr(field, part) for field in fields])
+        for part in ("areas", "obstacles", "protected", "ab_lines")
+    )
+    boundary = Boundary(
+        area=polygonal(merged(areas) - merged(obstacles)),
+        name=file.absolute().name,
+        was_repaired=not shapely.is_valid(areas).all(),
+        field_name=(len(fields) == 1 and fields[0].name.strip()) or file.absolute().stem,
+        ab_line=lines[0] if len(lines) else shapely.LineString(),
+        protected=merged(protected),
+    )
+    _check_size(boundary.area, source)
+    if gcj02 and not in_china(boundary.area.bounds):
+        raise Refusal(f"The boundary {source} is not in China. Leave out --gcj02.")
+    return boundary.moved(from_gcj02) if gcj02 else boundary
+
+
+def _choose(fields: list[Partfield], chosen: Sequence[str], source: object) -> list[Partfield]:
+    if not fields:
+        raise Refusal(f"The boundary {source} holds no polygon. Draw the field as a polygon.")
+    asked = [text.strip().casefold() for text in chosen]
+    names = [field.name.strip().casefold() for field in fields]
+    if (ALL in asked and ALL not in names) or (not asked and len(fields) == 1):
+        return fields
+    # A field that is called 2 comes before the second field.
+    numbers = [
+        str(number) if str(number) not in names else "" for number in range(1, len(fields) + 1)
+    ]
+    if asked and set(asked) <= {*names, *numbers} - {""}:
+        return [
+            f for f, *keys in zip(fields, names, numbers, strict=True) if set(keys) & set(asked)
+        ]
+    listed = [field.name or f"number {number}" for number, field in enumerate(fields[:12], 1)]
+    raise Refusal(
+        f"The boundary {source} holds {len(fields)} field(s): {', '.join(listed)}"
+        f"{', and more' * (len(fields) > 12)}. Choose with --field NAME or NUMBER, or take them as "
+        f"one with --field {ALL}."
+    )
+
+
+def _check_size(area: shapely.Geometry, source: object) -> None:
+    if area.is_empty:
+        raise Refusal(f"The boundary {source} is all obstacles. Export the field again.")
+    span_m = np.ptp(np.reshape(Ground.around(area).metres(area).bounds, (2, 2)), axis=0).max()
+    if span_m > MAX_FIELD_SPAN_M:
         raise Refusal(
-            f"The boundary {source} is {length(span.max())} across, and the limit is "
+            f"The boundary {source} is {length(span_m)} across, and the limit is "
             f"{length(MAX_FIELD_SPAN_M)}. Save this field alone, and check the file's CRS."
         )
-    return outline
 
 
-def read_exclusion(source: str | os.PathLike[str]) -> Outline:
-    outline, others = _read(source)
-    if others:
-        raise Refusal(
-            f"The exclusion {source} holds {others} line(s) or point(s), which cover no ground. "
-            "Buffer them into polygons of the width to keep clear."
-        )
-    if outline.area.is_empty:
-        raise Refusal(f"The exclusion {source} holds no polygon. Save its edits, or leave it out.")
-    return outline
+def read_ab_line(source: str | os.PathLike[str]) -> shapely.LineString:
+    """From the first point of the file's one line to its last, or through its two points."""
+    if (fields := read_partfields(source)) is not None:
+        parts = np.concatenate([_NOTHING, *(field.ab_lines for field in fields)])[:1]
+    else:
+        parts = np.concatenate([_NOTHING, *(each.parts for each in read_features(source))])
+    lines = parts[shapely.get_dimensions(parts) == 1]
+    points = shapely.get_coordinates(lines if len(lines) else parts[~is_polygon(parts)])
+    if (len(lines) == 1 or (not len(lines) and len(points) == 2)) and (
+        points[0] != points[-1]
+    ).any():
+        return shapely.LineString(points[[0, -1]])
+    raise Refusal(f"The AB line {Path(source).name} must hold one line, or two points.")
 
 
 def parse_extent(text: str, crs: CRS | None) -> shapely.Polygon:
@@ -66,16 +150,3 @@ def parse_extent(text: str, crs: CRS | None) -> shapely.Polygon:
         raise Refusal(f"--extent takes XMIN,YMIN,XMAX,YMAX and optionally a CRS, not {text!r}.")
     crs = parse_crs(parts[4], "The CRS of --extent") if parts[4:] else crs
     return to_wgs84(np.array([shapely.box(west, south, east, north)]), crs, "--extent")[0]
-
-
-def _read(source: str | os.PathLike[str]) -> tuple[Outline, int]:
-    layers = open_layers(source)
-    shapes = [to_wgs84(layer.read()[0], layer.crs, str(source)) for layer in layers]
-    parts = simple_parts(np.concatenate([np.empty(0, object), *shapes]))
-    # A path drawn or walked back to its start outlines an area too.
-    for at in np.flatnonzero(shapely.is_closed(parts) & (shapely.get_num_points(parts) > 3)):
-        parts[at] = shapely.Polygon(parts[at].coords)
-    polygons = parts[is_polygon(parts)]
-    area = polygonal(shapely.union_all(repaired(polygons)))
-    outline = Outline(area, os.path.basename(source), not shapely.is_valid(polygons).all())
-    return outline, len(parts) - len(polygons)

@@ -2,10 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pyogrio
@@ -19,7 +20,7 @@ from geotobacco.core.files import existing
 from geotobacco.core.geodesy import WGS84, on_earth, parse_crs, reproject, unit_steps_m
 
 Bounds = tuple[float, float, float, float]
-BATCH = 5000
+BATCH = 20_000
 #: Long edges are cut to this before reprojection, which keeps them within 0.1 mm of straight.
 _EDGE_M = 25.0
 _CLASS_COLUMNS = ("class", "label", "class_name", "classname", "类别")
@@ -37,8 +38,12 @@ class Layer:
 
     @property
     def class_column(self) -> str | None:
+        return self.column(_CLASS_COLUMNS)
+
+    def column(self, names: Sequence[str]) -> str | None:
+        """The first of these columns that it has, in any letter case."""
         fields = {field.strip().casefold(): field for field in self.fields}
-        return next((fields[name] for name in _CLASS_COLUMNS if name in fields), None)
+        return next((fields[name] for name in names if name in fields), None)
 
     def read(
         self, column: str | None = None, within: Bounds | None = None, batch: int | None = None
@@ -46,7 +51,7 @@ class Layer:
         """Flat geometries in the layer's own CRS, and their values in ``column``."""
         with _reading(self.path):
             _, _, blobs, columns = pyogrio.raw.read(
-                self.path,
+                _address(self.path),
                 layer=self.name,
                 columns=[column] if column else [],
                 force_2d=True,
@@ -60,20 +65,33 @@ class Layer:
             _check_length(self.path)
         return geometries[there], (columns[0] if column else np.zeros(len(there)))[there]
 
-    def batches(self, column: str | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for batch in range(-(-self.count // BATCH)) if self.seekable else [None]:
-            yield self.read(column, batch=batch)
+    def batch_numbers(self) -> Sequence[int | None]:
+        return range(-(-self.count // BATCH)) if self.seekable else [None]
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (DataSourceError, DataLayerError) as error:
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:
         raise Refusal(
             f"{path} is not a vector file that can be read, or is damaged. Give a GeoPackage, "
             "KML, GeoJSON or shapefile (with its .shx, .dbf and .prj)."
         ) from error
+
+
+def _address(path: Path) -> str:
+    """A zip's shapefiles may lie in a folder of it, where GDAL does not look."""
+    if path.suffix.lower() != ".zip":
+        return str(path.absolute())
+    with zipfile.ZipFile(path) as archive:
+        members = [PurePosixPath(name) for name in archive.namelist() if "__MACOSX" not in name]
+    found = {each.parent for each in members if each.suffix.lower() == ".shp"} or {
+        each for each in members if each.suffix.lower() in (".gpkg", ".geojson", ".kml")
+    }
+    if len(found) != 1:
+        raise Refusal(f"{path} must hold one shapefile, and holds {len(found)}. Unzip it first.")
+    return f"/vsizip/{{{path.absolute()}}}/{found.pop()}".removesuffix("/.")
 
 
 def _check_length(path: Path) -> None:
@@ -92,12 +110,12 @@ def split_layer_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
 
 def layer_names(path: Path) -> list[str]:
     with _reading(path):
-        return [name for name, kind in pyogrio.list_layers(existing(path)) if kind]
+        return [name for name, kind in pyogrio.list_layers(_address(existing(path))) if kind]
 
 
 def open_layer(path: Path, name: str) -> Layer:
     with _reading(path):
-        info = pyogrio.read_info(path, layer=name, force_feature_count=True)
+        info = pyogrio.read_info(_address(path), layer=name, force_feature_count=True)
     crs = info["crs"] and parse_crs(info["crs"], f"The CRS of {path}")
     if not crs or not on_earth(crs):
         raise Refusal(
@@ -116,7 +134,7 @@ def open_layers(source: str | os.PathLike[str], prefer: str | None = None) -> li
         found for found in names if found.casefold() == (name or prefer or "").casefold()
     ]:
         names = chosen
-    elif name or (len(names) > 1 and path.suffix.lower() not in (".kml", ".kmz")):
+    elif name or (len(names) > 1 and path.suffix.lower() not in (".kml", ".kmz", ".gpx")):
         raise Refusal(
             f'{path} has the layers {", ".join(names)}. Name one, as "{path}|layername=NAME".'
         )

@@ -7,6 +7,8 @@ import shapely
 
 from geotobacco.core.geodesy import metres_per_degree
 
+_PIECE_POINTS = 4000
+
 
 @dataclass(frozen=True)
 class Ground:
@@ -26,8 +28,18 @@ class Ground:
     def degrees(self, geometry: shapely.Geometry) -> shapely.Geometry:
         return shapely.transform(geometry, lambda points: points / self.scale + self.origin)
 
+    def grown(self, polygons: np.ndarray, distance_m: float) -> np.ndarray:
+        """By a hair's breadth, or shrunk by one, with their corners kept."""
+        in_metres = shapely.buffer(
+            self.metres(polygons), distance_m, join_style="mitre", mitre_limit=2
+        )
+        return repaired(polygons_in(self.degrees(in_metres)))
+
     def area_m2(self, geometry: shapely.Geometry) -> float:
-        return float(np.sum(shapely.area(geometry)) * self.scale.prod())
+        return float(np.sum(self.area_m2_each(geometry)))
+
+    def area_m2_each(self, polygons: np.ndarray) -> np.ndarray:
+        return shapely.area(polygons) * self.scale.prod()
 
 
 def simple_parts(geometries: np.ndarray | shapely.Geometry) -> np.ndarray:
@@ -57,6 +69,35 @@ def repaired(polygons: np.ndarray) -> np.ndarray:
         polygons[broken], method="structure", keep_collapsed=False
     )
     return polygons_in(polygons) if broken.any() else polygons
+
+
+def merged(polygons: np.ndarray) -> shapely.MultiPolygon:
+    return polygonal(shapely.disjoint_subset_union_all(repaired(simple_parts(polygons))))
+
+
+def dissolved(polygons: np.ndarray) -> np.ndarray:
+    """The same ground in pieces that do not overlap, each small enough to be quick to work with."""
+    if shapely.get_num_coordinates(polygons).sum() <= _PIECE_POINTS:
+        return polygons_in(shapely.union_all(polygons))
+    low, high = np.reshape(shapely.total_bounds(polygons), (2, 2))
+    if (size := high - low).max() < 1e-6:  # About 10 cm, which cutting would not get past.
+        return polygons_in(shapely.union_all(polygons))
+    is_cut, middle = np.arange(2) == size.argmax(), (low + high) / 2
+    halves = (
+        shapely.box(*low - size, *np.where(is_cut, middle, high + size)),
+        shapely.box(*np.where(is_cut, middle, low - size), *high + size),
+    )
+    return np.concatenate([dissolved(clipped(polygons, half)) for half in halves])
+
+
+def minus(polygons: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each polygon without the ground of the others, which should be small pieces."""
+    which, near = shapely.STRtree(others).query(polygons, "intersects")
+    cut, starts = np.unique(which, return_index=True)
+    result = polygons.copy()
+    for at, group in zip(cut, np.split(near, starts[1:]), strict=False):
+        result[at] = polygons[at] - shapely.union_all(others[group])
+    return result
 
 
 def clipped(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Classes and weed cover for a folder of plain photos."""
 
-import csv
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,6 +8,7 @@ from geotobacco.core.errors import Refusal
 from geotobacco.core.files import files_below
 from geotobacco.core.outputs import Stage
 from geotobacco.core.passes import Workers
+from geotobacco.core.text import write_csv
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.source import Source
 from geotobacco.weeds.segmentation import Cover, Segmenter
@@ -46,15 +46,14 @@ def segment_photos(
     # tiles to the workers and write the results.
     with ThreadPoolExecutor(workers.count) as writers:
         covers = list(Workers(writers, workers.count).run(segment, None, list(photos), "Photos"))
-    with stage[TABLE].open("w", encoding="utf-8-sig", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["image", "area_m2", "crop_cover_percent", "weed_cover_percent"])
-        for name, cover in zip(photos, covers, strict=True):
-            image = name.removesuffix(".classes.tif")
-            figures = (cover.seen_area_m2, cover.crop_cover_percent, cover.weed_cover_percent)
-            # A spreadsheet would run such a name as a formula. This is the same path.
-            safe = f"./{image}" if image[0] in "=+-@\t\r" else image
-            table.writerow([safe, *(round(value, 4) for value in figures)])
+    rows = []
+    for name, cover in zip(photos, covers, strict=True):
+        image = name.removesuffix(".classes.tif")
+        figures = (cover.seen_area_m2, cover.crop_cover_percent, cover.weed_cover_percent)
+        # A spreadsheet would run such a name as a formula. This is the same path.
+        safe = f"./{image}" if image[0] in "=+-@\t\r" else image
+        rows.append([safe, *(round(value, 4) for value in figures)])
+    write_csv(stage[TABLE], ["image", "area_m2", "crop_cover_percent", "weed_cover_percent"], rows)
     return Cover.of(
         segmenter.card.pixel_size_m,
         sum(cover.seen_area_m2 for cover in covers),

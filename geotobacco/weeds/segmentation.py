@@ -16,7 +16,7 @@ from geotobacco.core.units import figure, length
 from geotobacco.models.card import STRIDE_PX, Card
 from geotobacco.models.files import Model, Runtime
 from geotobacco.models.tiles import best_class, padded
-from geotobacco.raster.areas import burn, in_pixels, window_box
+from geotobacco.raster.areas import burn, footprint, in_pixels, window_box
 from geotobacco.raster.grid import Grid
 from geotobacco.raster.imagery import Imagery, imagery_grid, open_imagery
 from geotobacco.raster.preview import Preview
@@ -96,7 +96,7 @@ class Segmenter:
                 preview.paste(block.window, block.thumbnail)
                 yield block.window, block.classes
             if not counts.any():
-                raise _nothing_seen(imagery.source.path, boundary)
+                raise _nothing_seen(imagery, boundary)
 
         write_classes(path, grid, labelled(), self.creation_options)
         seen, crop, weed = (np.array([counts.sum(), *counts[1:]]) * grid.pixel_area_m2).tolist()
@@ -112,13 +112,14 @@ def suitable_imagery(
     return open_imagery(source, bands, crs, pixel_size_m)
 
 
-def _nothing_seen(path: Path, boundary: Outline | None) -> Refusal:
+def _nothing_seen(imagery: Imagery, boundary: Outline | None) -> Refusal:
+    path = imagery.source.path
     if boundary is None:
         return Refusal(f"{path} shows no ground: every pixel is no-data. Export it again.")
     longitude, latitude = boundary.area.centroid.coords[0]
     return Refusal(
         f"The boundary {boundary.name}, at latitude {latitude:.5f} and longitude {longitude:.5f}, "
-        f"misses the imagery in {path}. Check that both show the same field, and the CRS of each."
+        f"misses the imagery in {path}. {boundary.swap_hint(footprint(imagery.grid).intersects)}"
     )
 
 

@@ -64,7 +64,7 @@ class Scenarios(unittest.TestCase):
         project.clear()
 
     def assert_field(self, values, weeds, area_m2):
-        result = run("spray", {**SPRAY, **values})
+        result = run("spray", {**SPRAY, "FIELD": "all", **values})
         self.assertEqual((result["weeds"], round(result["field_area_m2"])), (weeds, area_m2))
         return result
 
@@ -101,6 +101,24 @@ class Scenarios(unittest.TestCase):
         result = run("prescribe", values)
         self.assertEqual((result["weeds"], round(result["unseen_area_m2"])), (2, 8))
         weeds.rollBack()
+
+    def test_an_edited_prescription_is_still_checked_against_its_plan(self):
+        zones = project.addMapLayer(core.QgsVectorLayer("first/prescription.shp"))
+        values = {"PRESCRIPTION": zones, "OUTDIR": "TEMPORARY_OUTPUT", "TARGET": "raven"}
+        self.assertTrue(run("export", values)["checked"])
+        zones.startEditing()
+        zones.changeAttributeValue(0, 0, 0.0)
+        with self.assertRaisesRegex(core.QgsProcessingException, "skips a weed"):
+            run("export", values)
+        zones.rollBack()
+
+    def test_a_sprayer_is_a_preset_or_a_profile(self):
+        Path("mine.toml").write_text("preset = 'boom'\nsection_width_m = 2")
+        values = {**SPRAY, "WHOLE_IMAGE": True, "MACHINE": "nozzle"}
+        self.assertEqual(run("spray", values)["section_width_m"], 0.5)
+        self.assertEqual(
+            run("spray", {**values, "MACHINE_FILE": "mine.toml"})["section_width_m"], 2
+        )
 
     def test_a_crs_set_only_in_the_project(self):
         ortho, field = project.addMapLayer(core.QgsRasterLayer(ORTHO)), strips((0, 3))

@@ -1,0 +1,1 @@
+"""One module per file format. Each writes its files, and reads them back."""
