@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from qgis import core
@@ -43,7 +44,7 @@ def definitions(entry: Entry) -> list[core.QgsProcessingParameterDefinition]:
     elif entry["presets"]:
         made = [
             _input({**entry, "kind": "choice", "choices": entry["presets"]}, key(entry), label),
-            _input(entry, twin_key(entry), "Or a profile"),
+            _input(entry, twin_key(entry), f"Or a {label.lower()} profile"),
         ]
     else:
         made = [_input(entry, key(entry), label)]
@@ -67,7 +68,11 @@ def _input(entry: Entry, name: str | None, label: str) -> core.QgsProcessingPara
         # An empty box shows the least value, and zero is refused where there is no default.
         least = min(least, 0) if entry["required"] else least
         number = _Number.Type.Integer if kind == "int" else _Number.Type.Double
-        return _Number(name, label, number, default, optional, least, greatest)
+        definition = _Number(name, label, number, default, optional, least, greatest)
+        # Six decimals would make a rate of 200 look like 200 million to some.
+        decimals = max(2, round(-math.log10(least))) if 0 < least < 1 else 2
+        definition.setMetadata({"widget_wrapper": {"decimals": decimals}})
+        return definition
     if kind in ("raster", "vector") and entry["repeats"]:
         layers = _ANY_GEOMETRY if kind == "vector" else core.QgsProcessing.SourceType.TypeRaster
         return core.QgsProcessingParameterMultipleLayers(name, label, layers, None, optional)

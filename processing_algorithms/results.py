@@ -43,7 +43,7 @@ class Result:
 
 
 def offer(
-    destination: Path, results: list[Result], summary: str, context: QgsProcessingContext
+    destination: Path, results: list[Result], summary: str, unit: str, context: QgsProcessingContext
 ) -> None:
     """A file is loaded if the user asked for that. A folder has no such box to tick."""
     if any(result.path == destination for result in results):
@@ -59,7 +59,7 @@ def offer(
     name = f"temporary results {time.strftime('%H:%M:%S')}" if is_temporary else destination.name
     if report and len(found) == 1 and qgis.utils.iface and is_main_thread(context.project()):
         _announce(summary, report)
-    arrival = _Arrival(f"GeoTobacco: {name}", summary, report)
+    arrival = _Arrival(f"GeoTobacco: {name}", summary, unit, report)
     for result in found:
         if result.role != REPORT:
             arrival.expect(result, context)
@@ -71,6 +71,7 @@ class _Arrival:
 
     group: str
     summary: str
+    unit: str
     report: Path | None
 
     def expect(self, result: Result, context: QgsProcessingContext) -> None:
@@ -106,7 +107,7 @@ class _Finisher(QgsProcessingLayerPostProcessorInterface):
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: object
     ) -> None:
-        STYLES[self._role](layer)
+        STYLES[self._role](layer, self._arrival.unit)
         layer.triggerRepaint()
         if report := self._arrival.report:
             metadata = layer.metadata()
@@ -126,9 +127,11 @@ _waiting: list[_Finisher] = []
 def _announce(summary: str, report: Path) -> None:
     bar = qgis.utils.iface.messageBar()
     message = bar.createMessage("GeoTobacco", html.escape(summary.replace("\n", " ")))
-    button = QPushButton("Open the report", message)
-    button.clicked.connect(lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(report))))
-    message.layout().addWidget(button)
+    for text, path in (("Report", report), ("Files", report.parent)):
+        button, url = QPushButton(text, message), QUrl.fromLocalFile(str(path.absolute()))
+        button.setToolTip(html.escape(str(path)))
+        button.clicked.connect(lambda _checked, url=url: QDesktopServices.openUrl(url))
+        message.layout().addWidget(button)
     level = Qgis.MessageLevel.Warning if "\n" in summary else Qgis.MessageLevel.Success
     bar.pushWidget(message, level, 0)
 

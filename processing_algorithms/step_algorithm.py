@@ -107,7 +107,7 @@ class StepAlgorithm(QgsProcessingAlgorithm):
         if status:
             raise QgsProcessingException(self._explained(printed.failure(status)))
         feedback.pushInfo(printed.summary)
-        self._summary = printed.summary
+        self._said = printed.summary, json.loads(printed.result).get("unit", "")
         shown = (
             r for entry in self._outputs if "" not in entry["shows"] for r in self._results(entry)
         )
@@ -124,7 +124,7 @@ class StepAlgorithm(QgsProcessingAlgorithm):
     ) -> Values:
         for entry in self._outputs if context.project() else ():
             destination = Path(self._destinations[key(entry)])
-            results.offer(destination, self._results(entry), self._summary, context)
+            results.offer(destination, self._results(entry), *self._said, context)
         return {}
 
     def _results(self, entry: Entry) -> list[Result]:

@@ -19,7 +19,7 @@ def _fill(colour: str, outline: str, width_mm: float) -> QgsFillSymbol:
     return QgsFillSymbol.createSimple(properties)
 
 
-def _classes(layer: QgsMapLayer) -> None:
+def _classes(layer: QgsMapLayer, unit: str) -> None:
     provider, classes = layer.dataProvider(), []
     for entry, name in zip(provider.colorTable(1), _CLASS_NAMES):
         colour = entry.color
@@ -28,17 +28,17 @@ def _classes(layer: QgsMapLayer) -> None:
     layer.setRenderer(QgsPalettedRasterRenderer(provider, 1, classes))
 
 
-def _weeds(layer: QgsMapLayer) -> None:
+def _weeds(layer: QgsMapLayer, unit: str) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_fill("0,0,0,0", "230,30,120", 0.45)))
 
 
-def _prescription(layer: QgsMapLayer) -> None:
+def _prescription(layer: QgsMapLayer, unit: str) -> None:
     rates = sorted(layer.uniqueValues(layer.fields().lookupField("RATE")), reverse=True)
     categories = [
         QgsRendererCategory(
             rate,
             _fill(f"40,120,255,{round(100 * rate / rates[0]) if rate else 0}", "20,70,190", 0.3),
-            f"Spray at {rate:g}" if rate else "Off",
+            f"{rate:g} {unit}" if rate else "Off",
         )
         for rate in rates
     ]
@@ -50,5 +50,5 @@ STYLES = {
     "weeds": _weeds,
     "prescription": _prescription,
     "classes": _classes,
-    "imagery": lambda layer: None,
+    "imagery": lambda layer, unit: None,
 }

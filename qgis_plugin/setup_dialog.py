@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QFormLayout, QLineEdit, QVBoxLayout
 
 from .processing_algorithms import environment, setup_algorithm
@@ -25,6 +26,7 @@ class SetupDialog(TaskDialog):
         rows.addRow(setup_algorithm.MIRROR, self._mirror)
         rows.addRow(setup_algorithm.WHEELS, self._wheels)
         sources.setCollapsed(download == Download())
+        sources.collapsedStateChanged.connect(lambda: QTimer.singleShot(0, self._fit))
         self._about_torch = paragraph()
         layout = QVBoxLayout(self.form)
         for widget in (paragraph(setup_algorithm.WHAT), self._about_torch, sources):

@@ -60,13 +60,14 @@ class TaskDialog(QDialog):
         self._box = QDialogButtonBox()
         self._buttons: list[QPushButton] = []
         self._close = self._box.addButton("Close", QDialogButtonBox.ButtonRole.ActionRole)
+        self._close.setAutoDefault(False)
         self._close.clicked.connect(lambda: self._task.cancel() if self._task else self.reject())
         layout = QVBoxLayout(self)
         for widget in (self.form, self._status, self._bar, self._box):
             layout.addWidget(widget, int(widget is self._status))
 
     def button(self, text: str, slot: Any) -> QPushButton:
-        button = QPushButton(text)
+        button = QPushButton(text, autoDefault=False)
         button.clicked.connect(lambda: slot())
         self._box.removeButton(self._close)
         for each in (button, self._close):
@@ -76,12 +77,16 @@ class TaskDialog(QDialog):
 
     def present(self) -> None:
         self.show()
+        self._fit()
         self.raise_()
         self.activateWindow()
 
     def say(self, text: str, is_error: bool = False) -> None:
         self._status.setStyleSheet("color: #d02020" if is_error else "")
         self._status.setText(text)
+        self._fit()
+
+    def _fit(self) -> None:
         self.resize(self.width(), self.layout().totalHeightForWidth(self.width()))
 
     def start(self, algorithm: str, values: dict[str, Any]) -> None:

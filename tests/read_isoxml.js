@@ -13,7 +13,10 @@ manager.parseISOXMLFile(readFileSync(process.argv[2]), "application/zip").then((
   let features;
   if (!grid) {
     const drawn = zones.filter((zone) => zone.attributes.PolygonTreatmentZoneonly);
-    features = drawn.map((zone) => feature(zone.geometryAsGeoJSON(), valueOf(zone)));
+    features = drawn.map((zone) => {
+      const polygons = zone.attributes.PolygonTreatmentZoneonly;
+      return feature(polygons[0].constructor.toGeoJSON(polygons), valueOf(zone));
+    });
   } else {
     // It makes GeoJSON only of type 2, so a type 1 grid's codes are first looked up.
     if (grid.attributes.GridType === "1") {

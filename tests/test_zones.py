@@ -1,10 +1,13 @@
 """Random fields against a plain buffer, in several coordinate systems."""
 
+import sqlite3
+from contextlib import closing
+
 import geopandas
 import numpy as np
 import pytest
 import shapely
-from fields import JOB, blob, sprayed, write_vector
+from fields import JOB, blob, rectangle, scattered, sprayed, write_vector
 
 import geotobacco
 from geotobacco.prescription import exact_zones
@@ -45,3 +48,15 @@ def test_zones_are_the_buffered_weeds_in_the_field_less_keep_out(tmp_path, monke
     assert written.is_valid.all()
     assert written.to_crs(local).area.sum() == pytest.approx(field.area, rel=1e-4)
     assert not (no_holes and written.count_interior_rings().any())
+
+
+@pytest.mark.parametrize("deleted", ["fid < 8 OR fid % 5 = 0", "fid % 5 > 0"])
+def test_no_weed_is_lost_between_batches_of_an_edited_file(tmp_path, monkeypatch, deleted):
+    monkeypatch.setattr("geotobacco.vector.layers.BATCH", 7)
+    path = write_vector(tmp_path / "w.gpkg", scattered(100), layer="weeds")
+    with closing(sqlite3.connect(path)) as database, database:
+        gone = database.execute(f"DELETE FROM weeds WHERE {deleted}").rowcount
+    field = write_vector(tmp_path / "f.gpkg", [rectangle(0, 0, 100, 60)])
+    result = geotobacco.prescribe(path, tmp_path / "p.shp", boundary=field, buffer=0, **JOB)
+    assert result.weeds == 100 - gone
+    assert result.sprayed_area_m2 == pytest.approx(result.weeds * 0.102**2, rel=0.01)

@@ -64,6 +64,7 @@ def check(zones: Zones, plan: Plan, workers: Workers, cell_m: float = 0) -> Left
     if len(_meeting(clean, ground.grown(field.unseen, -HAIR_M))):
         raise CheckFailed("it skips ground that was not seen")
     left = [np.empty(0, object)]
+    shapely.prepare(np.concatenate([clean, near]))
     clean_tree, near_tree, on_tree = map(shapely.STRtree, (clean, near, zones.on))
     for weeds in plan.weed_batches(workers, "Checking"):
         if len(_meeting(_around(weeds, clean_tree), weeds)):

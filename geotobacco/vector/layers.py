@@ -35,6 +35,8 @@ class Layer:
     fields: tuple[str, ...]
     #: Whether the format can start reading in the middle.
     seekable: bool
+    #: A GeoPackage's column of ids and their range, unless they have many gaps.
+    ids: tuple[str, range] | None = None
 
     @property
     def class_column(self) -> str | None:
@@ -56,8 +58,7 @@ class Layer:
                 columns=[column] if column else [],
                 force_2d=True,
                 bbox=within,
-                skip_features=(batch or 0) * BATCH,
-                max_features=None if batch is None else BATCH,
+                **({} if batch is None else self._selection(batch)),
             )
         geometries = shapely.from_wkb(blobs, on_invalid="fix")
         there = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
@@ -66,7 +67,15 @@ class Layer:
         return geometries[there], (columns[0] if column else np.zeros(len(there)))[there]
 
     def batch_numbers(self) -> Sequence[int | None]:
-        return range(-(-self.count // BATCH)) if self.seekable else [None]
+        count = len(self.ids[1]) if self.ids else self.count
+        return range(-(-count // BATCH)) if self.seekable else [None]
+
+    def _selection(self, batch: int) -> dict[str, object]:
+        """Skipping features takes longer the more there are. Asking by id does not."""
+        if self.ids is None:
+            return {"skip_features": batch * BATCH, "max_features": BATCH}
+        column, first = self.ids[0], self.ids[1].start + batch * BATCH
+        return {"where": f"{column} >= {first} AND {column} < {first + BATCH}"}
 
 
 @contextmanager
@@ -122,8 +131,18 @@ def open_layer(path: Path, name: str) -> Layer:
             f"{path} has no coordinate system (CRS). Save it again with one; a shapefile needs "
             "its .prj file."
         )
+    is_long = info["driver"] == "GPKG" and info["features"] > BATCH and info["fid_column"]
+    ids = _ids(path, name, info["features"], info["fid_column"]) if is_long else None
     seekable = info["driver"] in ("GPKG", "ESRI Shapefile")
-    return Layer(path, name, crs, info["features"], tuple(info["fields"]), seekable)
+    return Layer(path, name, crs, info["features"], tuple(info["fields"]), seekable, ids)
+
+
+def _ids(path: Path, name: str, count: int, column: str) -> tuple[str, range] | None:
+    table, column = ('"' + each.replace('"', '""') + '"' for each in (name, column))
+    ends = (f"(SELECT {end}({column}) FROM {table}) + 0 AS {end}" for end in ("min", "max"))
+    with _reading(path):
+        (first,), (last,) = pyogrio.raw.read(_address(path), sql=f"SELECT {', '.join(ends)}")[3]
+    return (column, range(first, last + 1)) if last - first < 2 * count else None
 
 
 def open_layers(source: str | os.PathLike[str], prefer: str | None = None) -> list[Layer]:

@@ -155,9 +155,7 @@ class Scenarios(unittest.TestCase):
         (group,) = project.layerTreeRoot().children()
         weeds, zones, classes = (node.layer() for node in group.children())
         self.assertEqual((group.name(), weeds.featureCount()), ("GeoTobacco: north", 3))
-        self.assertEqual(
-            [c.label() for c in zones.renderer().categories()], ["Spray at 200", "Off"]
-        )
+        self.assertEqual([c.label() for c in zones.renderer().categories()], ["200 L/ha", "Off"])
         self.assertEqual([c.color.alpha() for c in classes.renderer().classes()], [0, 150, 150])
         self.assertTrue(zones.metadata().links()[0].url.endswith("north/report.html"))
 

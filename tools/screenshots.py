@@ -1,0 +1,40 @@
+"""Takes the manual's pictures: ``xvfb-run -s "-screen 0 1280x800x24" python -m tools.screenshots``.
+
+The ``qgis`` on the PATH starts with an empty profile, and ``walkthrough.py`` clicks through it.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import geotobacco
+from tools.build_plugin import ROOT, build
+
+SETTINGS = """[core]
+NewsFeed\\httpsfeedqgisorg\\disabled=true
+[app]
+news-feed\\items\\httpsfeedqgisorg\\disabled=true
+[fonts]
+downloadMissingFonts=false
+[plugin-manager]
+automatically-check-for-updates=false
+"""
+
+
+def main(pictures: Path, folder: Path) -> None:
+    settings = folder / "profiles" / "default" / "QGIS" / "QGIS3.ini"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(SETTINGS)
+    geotobacco.demo(folder / "demo")
+    given = {"ZIP": build(folder), "DEMO": folder / "demo", "PICTURES": pictures.absolute()}
+    variables = os.environ | {f"WALKTHROUGH_{name}": str(path) for name, path in given.items()}
+    script = ROOT / "tools" / "walkthrough.py"
+    command = ["qgis", "--nologo", "--noversioncheck", "--profiles-path", folder, "--code", script]
+    subprocess.run(command, env=variables, check=True, timeout=900)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(sys.argv[1]) if sys.argv[1:] else ROOT / "docs" / "images", Path(temporary))

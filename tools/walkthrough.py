@@ -1,0 +1,120 @@
+"""Runs inside the QGIS desktop, and does what a new user does. See ``screenshots.py``."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import qgis.utils
+from qgis.core import QgsApplication, QgsProject
+from qgis.gui import QgsFileWidget
+from qgis.PyQt import QtWidgets as widgets
+from qgis.PyQt.QtCore import QTimer
+
+ZIP, DEMO, PICTURES = (Path(os.environ[f"WALKTHROUGH_{n}"]) for n in ("ZIP", "DEMO", "PICTURES"))
+PLUGIN, iface = "geotobacco_qgis", qgis.utils.iface
+#: The tour yields what it is waiting for, or a number of seconds.
+Tour = Iterator[Callable[[], object] | float]
+
+
+def window(title: str) -> Any:
+    shown = (each for each in widgets.QApplication.topLevelWidgets() if each.isVisible())
+    return next((each for each in shown if title in each.windowTitle()), None)
+
+
+def click(parent: Any, text: str) -> None:
+    buttons = parent.findChildren(widgets.QAbstractButton)
+    button = next(b for b in buttons if b.isVisible() and text in b.text().replace("&", ""))
+    QTimer.singleShot(0, button.click)
+
+
+def picture(name: str, of: Any) -> None:
+    screen = widgets.QApplication.primaryScreen()
+    screen.grabWindow(of.winId()).save(
+        str(PICTURES / f"qgis-{name}"), None, 85 if "jpg" in name else 0
+    )
+
+
+def install() -> Tour:
+    QTimer.singleShot(0, iface.actionManagePlugins().trigger)
+    yield lambda: window("Plugins")
+    manager = window("Plugins")
+    pages = manager.findChild(widgets.QListWidget, "mOptionsListWidget")
+    pages.setCurrentRow(next(r for r in range(pages.count()) if "ZIP" in pages.item(r).text()))
+    manager.findChild(QgsFileWidget, "mZipFileWidget").setFilePath(str(ZIP))
+    yield 1
+    click(manager, "Install Plugin")
+    yield lambda: window("Security")
+    click(window("Security"), "Yes")
+    yield lambda: PLUGIN in qgis.utils.active_plugins
+    manager.close()
+    print("Loading the plugin took", qgis.utils.plugin_times[PLUGIN])
+
+
+def set_up() -> Tour:
+    click(iface.pluginToolBar(), "Make a spray map")
+    yield lambda: window("Set up GeoTobacco")
+    yield 1
+    picture("set-up.png", dialog := window("Set up GeoTobacco"))
+    click(dialog, "Set up")
+    yield lambda: window("Make a spray map")
+
+
+def make_a_map() -> Tour:
+    iface.addRasterLayer(str(DEMO / "simulated-field.tif"), "Simulated field")
+    outline = iface.addVectorLayer(str(DEMO / "simulated-boundary.geojson"), "Boundary", "ogr")
+    QgsProject.instance().layerTreeRoot().findLayer(outline.id()).setItemVisibilityChecked(False)
+    dialog = window("Make a spray map")
+    yield 1
+    for box in dialog.findChildren(widgets.QComboBox):
+        for text in ("Simulated field", "Boundary", "selective", "L/ha", "nozzle", "john-deere"):
+            rows = (row for row in range(box.count()) if box.itemText(row).startswith(text))
+            box.setCurrentIndex(next(rows, box.currentIndex()))
+    dialog.findChild(widgets.QDoubleSpinBox).setValue(200)
+    click(dialog, "have RTK")
+    yield 1
+    picture("spray-dialog.png", dialog)
+    click(dialog, "Make the map")
+    yield lambda: not dialog.isVisible()
+    yield 1
+    iface.mapCanvas().zoomToFullExtent()
+    yield 3
+    picture("result.jpg", iface.mainWindow())
+
+
+def unload() -> Tour:
+    qgis.utils.unloadPlugin(PLUGIN)
+    yield 1
+    assert QgsApplication.processingRegistry().providerById("geotobacco") is None
+    assert not [name for name in sys.modules if name.startswith(PLUGIN)]
+    assert not [w for w in widgets.QApplication.allWidgets() if PLUGIN in type(w).__module__]
+    texts = [
+        action.text() for action in iface.pluginMenu().actions() + iface.pluginToolBar().actions()
+    ]
+    assert not [text for text in texts if "GeoTobacco" in text or "spray" in text], texts
+
+
+def tour() -> Tour:
+    iface.mainWindow().setFixedSize(1280, 770)
+    iface.mainWindow().move(0, 0)
+    for part in (install, set_up, make_a_map, unload):
+        yield from part()
+
+
+def advance(steps: Tour, is_ready: Callable[[], object]) -> None:
+    try:
+        if is_ready():
+            wanted, began = next(steps), time.monotonic()
+            is_ready = wanted if callable(wanted) else lambda: time.monotonic() > began + wanted
+    except Exception as error:  # noqa: BLE001  QGIS would show it in a window, and wait for ever.
+        if is_failure := not isinstance(error, StopIteration):
+            traceback.print_exc(file=sys.__stderr__)
+        os._exit(is_failure)
+    QTimer.singleShot(200, lambda: advance(steps, is_ready))
+
+
+sys.stdout = open(1, "w", buffering=1, closefd=False)  # noqa: SIM115
+advance(tour(), lambda: True)
