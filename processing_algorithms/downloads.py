@@ -19,8 +19,8 @@ from qgis.PyQt.QtNetwork import QNetworkProxy
 from . import PLUGIN
 from .child import Python
 
-BASE_SIZE = "about 200 MB, and takes about 700 MB on disk"
-TORCH_SIZE = "about 3 GB more" if sys.platform == "linux" else "about 350 MB more"
+BASE_SIZE = "about 240 MB, which take about 800 MB on disk"
+TORCH_SIZE = "about 3 GB more" if sys.platform == "linux" else "some hundreds of MB more"
 #: About how many packages there are, to move the progress bar by.
 _PACKAGES = 35
 _CAUSES = {

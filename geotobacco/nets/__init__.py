@@ -26,7 +26,7 @@ class Architecture:
 
 
 ARCHITECTURES = {
-    "unet-light": Architecture(LightUnet, 1024, 32, 3e-3),
+    "unet-light": Architecture(LightUnet, 1024, 32, 6e-3),
     "unet-resnet18": Architecture(partial(smp_unet, "tu-resnet18"), 512, 96, 5e-4),
     "unet-resnet34": Architecture(partial(smp_unet, "tu-resnet34"), 512, 96, 5e-4),
 }

@@ -33,9 +33,9 @@ PIXEL_SIZE_M = 0.0056
 BLOCK_PX = 800
 MAX_PIXELS = 500_000_000
 _PATCH_PX, _BATCH = 128, 16
-_CLASS_WEIGHTS = (1.0, 1.0, 3.0)
+_CLASS_WEIGHTS = (1.0, 1.3, 2.0)
 #: What may be a weed is called one: a missed weed costs more than a sprayed spot.
-_PREFERENCE = (0.0, 0.0, 1.5)
+_PREFERENCE = (0.0, 0.0, 2.0)
 #: The int8 network is kept unless it loses more mIoU than this.
 _INT8_LOSS = 0.01
 
