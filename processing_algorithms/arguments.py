@@ -37,7 +37,8 @@ class Arguments:
 
     def missing(self) -> list[str]:
         required = (entry for entry in self._entries if entry["required"])
-        return [entry["label"] for entry in required if self._value(entry) is None]
+        # An untouched number box shows zero.
+        return [entry["label"] for entry in required if self._value(entry) in (None, 0)]
 
     def destination(self, entry: Entry) -> str:
         key_and_context = (key(entry), self._context)
@@ -63,6 +64,10 @@ class Arguments:
     def command_line(self, destinations: dict[str, str], scratch: Path) -> list[str]:
         inputs, flags, positional = Inputs(self._context, scratch), [], []
         for entry in self._entries:
+            if len(self._filled(entry)) > 1:
+                raise QgsProcessingException(
+                    f"Fill in “{entry['label']}” or the box below it, not both."
+                )
             if entry["kind"] == "bool":
                 is_on = self._algorithm.parameterAsBoolean(self._values, key(entry), self._context)
                 flags += [entry["flag"]] * is_on
@@ -82,9 +87,12 @@ class Arguments:
             flags.append(f"--crs={inputs.raster_crs}")
         return [*flags, "--", *positional]
 
-    def _value(self, entry: Entry) -> Any:
+    def _filled(self, entry: Entry) -> list[Any]:
         given = (self._values.get(name) for name in (twin_key(entry), key(entry)) if name)
-        return next((value for value in given if not _is_empty(value)), None)
+        return [value for value in given if not _is_empty(value)]
+
+    def _value(self, entry: Entry) -> Any:
+        return next(iter(self._filled(entry)), None)
 
     def _each(self, entry: Entry) -> list[Any]:
         value = self._value(entry)

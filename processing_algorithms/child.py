@@ -16,11 +16,6 @@ _QGIS_SETTINGS = ("PYTHON", "PROJ_", "GDAL_", "OGR_", "CPL_", "GEOTIFF_", "QT_",
 _POLL_S, _GRACE_S = 0.05, 1.0
 
 
-class Cancelled(QgsProcessingException):
-    def __init__(self) -> None:
-        super().__init__("Cancelled.")
-
-
 @dataclass(frozen=True)
 class Python:
     executable: str
@@ -81,7 +76,8 @@ def _follow(
         if line is None:
             return
         on_line(line)
-    raise Cancelled
+    # Not a subclass, which QGIS would show with a traceback.
+    raise QgsProcessingException("Cancelled.")
 
 
 def _stop(process: subprocess.Popen) -> None:

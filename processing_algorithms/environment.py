@@ -20,8 +20,8 @@ from .downloads import Download
 _PROBE = "import ctypes, sqlite3, ssl, sys; sys.exit(sys.version_info < (3, 10))"
 _CHECK = ["-c", "import geotobacco, click, cv2, jinja2, onnx, openvino, pyogrio, pyproj, rasterio"]
 NOT_SET_UP = (
-    "GeoTobacco is not set up yet. Click its button on the toolbar, or run the algorithm "
-    "“Set up GeoTobacco” (geotobacco:setup)."
+    "GeoTobacco is not set up yet. Choose Plugins > GeoTobacco > Set up, or run the algorithm "
+    "geotobacco:setup."
 )
 
 

@@ -55,7 +55,7 @@ class Inputs:
             return layer
         if not isinstance(layer, QgsRasterLayer):
             raise QgsProcessingException(f"{layer.name()} is not a raster layer.")
-        if layer.providerType() != "gdal" or not os.path.exists(layer.source()):
+        if layer.providerType() != "gdal" or re.search("://|^<|^/vsi(curl|s3)", layer.source()):
             raise QgsProcessingException(
                 f"{layer.name()} is a web map or service, not a file on this computer. Its "
                 "pictures are too coarse and too old to show weeds: add the drone's GeoTIFF."

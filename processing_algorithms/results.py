@@ -42,21 +42,20 @@ class Result:
         return f"{self.path}|layername={self.role}" if is_package else str(self.path)
 
 
-def offer(
-    destination: Path, results: list[Result], summary: str, unit: str, context: QgsProcessingContext
-) -> None:
-    """A file is loaded if the user asked for that. A folder has no such box to tick."""
-    if any(result.path == destination for result in results):
-        asked, stem = context.layersToLoadOnCompletion(), destination.with_suffix("")
-        others = {path: how for path, how in asked.items() if Path(path).with_suffix("") != stem}
-        context.setLayersToLoadOnCompletion(others)
-        if len(others) == len(asked):
-            return
-        destination = destination.parent
+def take_request(destination: Path, context: QgsProcessingContext) -> bool:
+    """Whether the user asked to open this file. We then load it, in place of QGIS."""
+    asked, stem = context.layersToLoadOnCompletion(), destination.with_suffix("")
+    others = {path: how for path, how in asked.items() if Path(path).with_suffix("") != stem}
+    context.setLayersToLoadOnCompletion(others)
+    return len(others) < len(asked)
+
+
+def offer(results: list[Result], summary: str, unit: str, context: QgsProcessingContext) -> None:
+    folder = results[0].path.parent
     found = [result for result in results if result.path.is_file()]
     report = next((result.path for result in found if result.role == REPORT), None)
-    is_temporary = Path(QgsProcessingUtils.tempFolder()) in destination.parents
-    name = f"temporary results {time.strftime('%H:%M:%S')}" if is_temporary else destination.name
+    is_temporary = Path(QgsProcessingUtils.tempFolder()) in (folder, *folder.parents)
+    name = f"temporary results {time.strftime('%H:%M')}" if is_temporary else folder.name
     if report and len(found) == 1 and qgis.utils.iface and is_main_thread(context.project()):
         _announce(summary, report)
     arrival = _Arrival(f"GeoTobacco: {name}", summary, unit, report)
@@ -126,13 +125,18 @@ _waiting: list[_Finisher] = []
 
 def _announce(summary: str, report: Path) -> None:
     bar = qgis.utils.iface.messageBar()
-    message = bar.createMessage("GeoTobacco", html.escape(summary.replace("\n", " ")))
+    for old in bar.items():
+        if old.title() == "GeoTobacco":
+            bar.popWidget(old)
+    # The bar shows little more than a line, so what to beware of comes first.
+    figures, *notes = summary.splitlines()
+    message = bar.createMessage("GeoTobacco", html.escape(" ".join([*notes, figures])))
     for text, path in (("Report", report), ("Files", report.parent)):
         button, url = QPushButton(text, message), QUrl.fromLocalFile(str(path.absolute()))
         button.setToolTip(html.escape(str(path)))
         button.clicked.connect(lambda _checked, url=url: QDesktopServices.openUrl(url))
         message.layout().addWidget(button)
-    level = Qgis.MessageLevel.Warning if "\n" in summary else Qgis.MessageLevel.Success
+    level = Qgis.MessageLevel.Warning if notes else Qgis.MessageLevel.Success
     bar.pushWidget(message, level, 0)
 
 

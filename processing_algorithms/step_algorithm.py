@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import re
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
-    QgsProcessingOutputHtml,
+    QgsProcessingOutputFile,
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputString,
     QgsProcessingOutputVectorLayer,
+    QgsProcessingParameterBoolean,
 )
 
 from . import environment, results
@@ -26,7 +28,10 @@ from .parameters import Entry, definitions, key
 from .results import Result
 
 Values = dict[str, Any]
-_OUTPUTS = {".tif": QgsProcessingOutputRasterLayer, ".html": QgsProcessingOutputHtml}
+#: An HTML output would end QGIS 3.44's batch mode in an error.
+_OUTPUTS = {".tif": QgsProcessingOutputRasterLayer, ".html": QgsProcessingOutputFile}
+#: A folder has no box of its own for opening what is in it.
+_OPEN = "OPEN_RESULTS"
 
 
 class StepAlgorithm(QgsProcessingAlgorithm):
@@ -66,6 +71,8 @@ class StepAlgorithm(QgsProcessingAlgorithm):
             for definition in definitions(entry):
                 self.addParameter(definition)
         for entry in self._outputs:
+            if entry["kind"] == "folder" and len(entry["shows"]) > 1:
+                self.addParameter(QgsProcessingParameterBoolean(_OPEN, "Open the results", True))
             for name, role in entry["shows"].items():
                 if name:
                     output = _OUTPUTS.get(Path(name).suffix, QgsProcessingOutputVectorLayer)
@@ -87,6 +94,7 @@ class StepAlgorithm(QgsProcessingAlgorithm):
         if missing := arguments.missing():
             raise QgsProcessingException(f"Fill in: {', '.join(missing)}.")
         self._destinations = {key(entry): arguments.destination(entry) for entry in self._outputs}
+        self._to_open = [entry for entry in self._outputs if self._opens(entry, values, context)]
         project = context.project()
         if results.is_main_thread(project) and self.parameterAsBoolean(
             values, "OVERWRITE", context
@@ -99,15 +107,19 @@ class StepAlgorithm(QgsProcessingAlgorithm):
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
         python, printed = environment.ready_python(feedback), _Printed(feedback)
-        with tempfile.TemporaryDirectory() as scratch:
+        scratch = tempfile.mkdtemp()
+        try:
             arguments = Arguments(self, self._entries, values, context)
             given = arguments.command_line(self._destinations, Path(scratch))
             command = ["-m", "geotobacco", *self._step["command"].split()]
             status = python.run([*command, "--json", "--progress=json", *given], feedback, printed)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
         if status:
             raise QgsProcessingException(self._explained(printed.failure(status)))
-        feedback.pushInfo(printed.summary)
-        self._said = printed.summary, json.loads(printed.result).get("unit", "")
+        summary = self._explained(printed.summary)
+        feedback.pushInfo(summary)
+        self._said = summary, json.loads(printed.result).get("unit", "")
         shown = (
             r for entry in self._outputs if "" not in entry["shows"] for r in self._results(entry)
         )
@@ -122,10 +134,15 @@ class StepAlgorithm(QgsProcessingAlgorithm):
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        for entry in self._outputs if context.project() else ():
-            destination = Path(self._destinations[key(entry)])
-            results.offer(destination, self._results(entry), *self._said, context)
+        for entry in self._to_open if context.project() else ():
+            results.offer(self._results(entry), *self._said, context)
         return {}
+
+    def _opens(self, entry: Entry, values: Values, context: QgsProcessingContext) -> bool:
+        if "" in entry["shows"]:
+            return results.take_request(Path(self._destinations[key(entry)]), context)
+        is_asked = self.parameterAsBoolean(values, _OPEN, context)
+        return bool(entry["shows"]) and (is_asked or not self.parameterDefinition(_OPEN))
 
     def _results(self, entry: Entry) -> list[Result]:
         destination = Path(self._destinations[key(entry)])

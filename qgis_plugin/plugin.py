@@ -6,7 +6,7 @@ from typing import Any
 
 from qgis.core import QgsApplication
 from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QAction, QDialog
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDialog
 
 from .processing_algorithms import ICON, environment
 from .processing_algorithms.provider import Provider
@@ -40,6 +40,11 @@ class Plugin:
         self._iface.addToolBarIcon(self._actions[0])
 
     def unload(self) -> None:
+        # An algorithm's dialog that outlives its provider crashes QGIS.
+        for window in QApplication.topLevelWidgets() if self._actions else ():
+            algorithm = window.inherits("QgsProcessingAlgorithmDialogBase") and window.algorithm()
+            if algorithm and algorithm.provider() is self._provider:
+                window.close()
         for dialog in self._dialogs.values():
             dialog.stop()
             dialog.close()

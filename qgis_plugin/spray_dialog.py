@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import time
 from pathlib import Path
 from typing import Any
 
-from processing import execAlgorithmDialog
+from processing import createAlgorithmDialog
 from processing.gui.Postprocessing import handleAlgorithmResults
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProject, QgsSettings
 from qgis.gui import QgsGui, QgsProcessingGui, QgsProcessingParameterWidgetContext
 from qgis.PyQt.QtCore import QStandardPaths
-from qgis.PyQt.QtWidgets import QFormLayout
+from qgis.PyQt.QtWidgets import QFormLayout, QToolButton
 
 from .processing_algorithms.inputs import Inputs
 from .task_dialog import TaskDialog
@@ -57,9 +56,39 @@ class SprayDialog(TaskDialog):
             if name in REMEMBERED and (value := QgsSettings().value(f"geotobacco/{name}")):
                 field.setParameterValue(value, self._form_context)
             self._fields[name] = field
+            # One map is made, so the button that repeats a run for each feature has no use.
+            for button in widget.findChildren(QToolButton):
+                if button.isCheckable():
+                    button.hide()
+        QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._forget)
         self.button("Try the demo", lambda: self.start("demo", {"OUTDIR": "TEMPORARY_OUTPUT"}))
         self.button("All options…", self._open_all_options)
         self.button("Make the map", self._run).setDefault(True)
+
+    def present(self) -> None:
+        """A result or a base map is not offered as the orthomosaic."""
+        field = self._fields["ORTHO"]
+        layers = QgsProject.instance().mapLayers()
+        files = {name: each for name, each in layers.items() if each.providerType() == "gdal"}
+        photos = [name for name, layer in files.items() if layer.bandCount() >= 3]
+        if photos and field.parameterValue() in layers.keys() - set(photos):
+            field.setParameterValue(photos[0], self._form_context)
+        super().present()
+
+    def say(self, text: str, is_error: bool = False) -> None:
+        hint = " Select one, and tick “Selected features only”." if "--field" in text else ""
+        more = " “All options” has every setting." if "(In QGIS" in text else ""
+        super().say(text + hint + more, is_error)
+
+    def stop(self) -> None:
+        QgsProject.instance().layersWillBeRemoved["QStringList"].disconnect(self._forget)
+        super().stop()
+
+    def _forget(self, layer_ids: list[str]) -> None:
+        """The list would otherwise move on to another layer, unnoticed."""
+        value = self._fields["BOUNDARY"].parameterValue()
+        if (value.source.staticValue() if hasattr(value, "source") else value) in layer_ids:
+            self._fields["BOUNDARY"].setParameterValue(None, self._form_context)
 
     def _values(self) -> dict[str, Any]:
         return {name: field.parameterValue() for name, field in self._fields.items()}
@@ -73,14 +102,21 @@ class SprayDialog(TaskDialog):
     def _results_folder(self, ortho: Any) -> Path:
         """A new folder beside the orthomosaic, so that no run replaces another."""
         file = Inputs(self._form_context, Path()).file_of(ortho) if ortho else Path()
-        documents = QStandardPaths.StandardLocation.DocumentsLocation
-        writable = os.access(file.parent, os.W_OK)
-        parent = file.parent if writable else Path(QStandardPaths.writableLocation(documents))
-        return parent / f"{file.stem} spray {time.strftime('%Y-%m-%d %H.%M.%S')}"
+        folder = file.parent / f"{file.stem} spray {time.strftime('%Y-%m-%d %H.%M.%S')}"
+        try:
+            folder.mkdir()
+            folder.rmdir()
+        except OSError:
+            documents = QStandardPaths.StandardLocation.DocumentsLocation
+            return Path(QStandardPaths.writableLocation(documents), folder.name)
+        return folder
 
     def _open_all_options(self) -> None:
         self.hide()
-        execAlgorithmDialog("geotobacco:spray", self._values())
+        values = self._values()
+        folder = {"OUTDIR": str(self._results_folder(values["ORTHO"]))} if values["ORTHO"] else {}
+        self._full = createAlgorithmDialog("geotobacco:spray", {**values, **folder})
+        self._full.show()
 
     def succeeded(self, results: dict[str, Any]) -> None:
         handleAlgorithmResults(self._algorithm, self.context)

@@ -77,7 +77,7 @@ class TaskDialog(QDialog):
 
     def present(self) -> None:
         self.show()
-        self._fit()
+        self.say(self._status.text() if self._task else "")
         self.raise_()
         self.activateWindow()
 
@@ -132,5 +132,5 @@ class TaskDialog(QDialog):
         elif self._feedback.isCanceled():
             self.say("Cancelled.")
         else:
-            self.say(self._feedback.error, is_error=True)
             self.present()
+            self.say(self._feedback.error, is_error=True)

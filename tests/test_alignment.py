@@ -78,6 +78,7 @@ def test_wrong_alignments_are_refused(prescribe, tmp_path):
             prescribe([spot(5, 5)], shift=shift)
     for text, cause in (
         (table(CORNERS + 80), "moves by"),
+        (table(CORNERS + 11 * np.eye(5, 2, -4)), "disagree.* 11 m"),
         (table(CORNERS, header="n,image_lon,image_lat,true_lon,true_lat"), "Line 2.*swapped"),
         (table(CORNERS, header="n,a,b,c,d"), "needs the columns"),
     ):

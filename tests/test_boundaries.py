@@ -39,7 +39,7 @@ def test_several_fields_must_be_chosen_from(tmp_path):
     shapes = [FIELD, rectangle(200, 0, 210, 10), rectangle(300, 0, 320, 10)]
     path = write_vector(tmp_path / "farm.gpkg", shapes, NAME=["North", "R&D <2>", None])
     for chosen in ((), ("South",), ("4",)):
-        with pytest.raises(Refusal, match="North, R&D <2>, number 3. Choose with --field"):
+        with pytest.raises(Refusal, match=r"1 North \(0.6 ha\), 2 R&D <2>.*3 unnamed.*--field"):
             area_m2(path, *chosen)
     areas = [area_m2(path, *chosen) for chosen in (["north "], ["3"], ["r&d <2>", "3"], ["ALL"])]
     assert areas == pytest.approx([6000, 200, 300, 6300], rel=0.001)
@@ -109,3 +109,15 @@ def test_an_outline_in_the_wrong_place_is_refused_with_its_cause(prescribe, tmp_
     ditch = write_vector(tmp_path / "ditch.geojson", [shapely.box(48, 15, 48.001, 15.001)], 4326)
     with pytest.raises(Refusal, match="swapped in ditch.geojson"):
         prescribe([spot(50, 30)], boundary=home, exclude=ditch)
+
+
+def test_a_walked_loop_is_an_area_unless_it_is_a_ditch_around_the_field(prescribe, tmp_path):
+    def walked(name, shape):
+        path = shapely.LineString(shape.exterior.segmentize(0.5).coords[:-1])
+        return write_vector(tmp_path / name, [path])
+
+    field, pond = walked("field.gpkg", FIELD), walked("pond.gpkg", rectangle(10, 10, 30, 30))
+    weeds = [spot(20, 20), spot(50, 30), spot(50, 1)]
+    result = prescribe(weeds, boundary=field, exclude=[field, pond], exclude_buffer=[3, 0])
+    assert result.field_area_m2 == pytest.approx(6000, rel=0.001)
+    assert result.weeds_in_keep_out == 2

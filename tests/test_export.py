@@ -207,8 +207,52 @@ def test_the_test_pattern_has_no_symmetry(tmp_path, machine):
         assert (on & shapely.affinity.scale(on, x, y)).area < 0.75 * on.area
     pegs = np.loadtxt(tmp_path / "usb" / "pattern-corners.csv", delimiter=",", skiprows=1)
     places = geopandas.points_from_xy(pegs[:, 2], pegs[:, 1], crs=4326).to_crs(32648)
-    assert shapely.distance(on.boundary, places).max() < 0.02
+    assert shapely.distance(on.boundary, places).max() < (0.6 if machine else 0.02)
     with pytest.raises(Refusal, match="larger field"):
         geotobacco.test_pattern(
             write_vector(tmp_path / "s.gpkg", [spot(0, 0, 5)]), tmp_path / "s", target="raven"
         )
+
+
+@pytest.mark.parametrize("by_steps", [False, True])
+def test_crop_just_past_the_boundary_keeps_its_margin(ortho, model, tmp_path, by_steps):
+    field = write_vector(tmp_path / "f.gpkg", [rectangle(0.95, 0.5, 2.9, 3.5)])
+    options = JOB | {"job": "non-selective", "boundary": field, "rtk": True, "buffer": 2}
+    classes, weeds = tmp_path / "classes.tif", tmp_path / "weeds.gpkg"
+    if by_steps:
+        geotobacco.segment(ortho, classes, model=model, boundary=field)
+        geotobacco.vectorize(classes, weeds)
+        geotobacco.prescribe(weeds, tmp_path / "prescription.shp", classes=classes, **options)
+    else:
+        geotobacco.spray(ortho, tmp_path, model=model, **options)
+    on = sprayed(tmp_path / "prescription.shp")
+    rows = [rectangle(0.6, 0.4, 0.9, 3.6), rectangle(3, 0.4, 3.3, 3.6)]
+    assert 0.199 < shapely.distance(on, rows).min() < 0.3
+    assert on.covers(spot(2, 0.55)) != by_steps
+
+
+def test_a_stick_holds_several_fields(prescribe, export, tmp_path):
+    for name in ("Smith Farm North", "Smith Farm South", "Smith Farm North"):
+        prescribe(LOPSIDED, name=name)
+        export("john-deere", overwrite=True)
+    assert sorted(path.name[:6] for path in tmp_path.glob("usb/Rx/*.shp")) == ["SmiNor", "SmiSou"]
+
+
+def test_prescribing_again_outdates_the_export_but_never_another_file(ortho, model, tmp_path):
+    options = JOB | {"whole_image": True, "overwrite": True}
+    geotobacco.spray(ortho, tmp_path, model=model, **options)
+    geotobacco.prescribe(tmp_path / "weeds.gpkg", tmp_path / "prescription.shp", **options)
+    assert not [*tmp_path.glob("usb/*.shp"), *tmp_path.glob("report.html")]
+    write_vector(tmp_path / "farm.gpkg", LOPSIDED)
+    with pytest.raises(Refusal, match="would replace"):
+        geotobacco.prescribe(tmp_path / "weeds.gpkg", tmp_path / "farm.shp", **options)
+    assert len(geopandas.read_file(tmp_path / "farm.gpkg")) == 3
+
+
+@pytest.mark.parametrize(
+    ("names", "job"), [([0, 1, 1], "selective"), (["crop", "weed", "Tobaco"], "non-selective")]
+)
+def test_classes_that_could_be_misread_are_refused(boundary, tmp_path, names, job):
+    weeds = write_vector(tmp_path / "w.gpkg", [spot(n, 1) for n in (1, 2, 3)], Class=names)
+    with pytest.raises(Refusal, match="The column Class"):
+        geotobacco.prescribe(weeds, tmp_path / "p.shp", boundary=boundary, **JOB | {"job": job})

@@ -39,7 +39,7 @@ def test_a_profile_with_a_flag_over_it(prescribe, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (PROFILE + "tank_size = 5", "tank_size.*knows"),
+        (PROFILE + "tank_size = 5", "tank_size.*not one of"),
         (PROFILE + "tank_l = -5", "tank_l"),
         (PROFILE + "tank_l = nan", "tank_l"),
         (PROFILE + "tank_l = 1,5", "cannot be read"),

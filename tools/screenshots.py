@@ -3,7 +3,9 @@
 The ``qgis`` on the PATH starts with an empty profile, and ``walkthrough.py`` clicks through it.
 """
 
+import base64
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,6 +30,8 @@ def main(pictures: Path, folder: Path) -> None:
     settings.parent.mkdir(parents=True)
     settings.write_text(SETTINGS)
     geotobacco.demo(folder / "demo")
+    page = (folder / "demo" / "report.html").read_text("utf-8")
+    (pictures / "demo.jpg").write_bytes(base64.b64decode(re.findall('base64,([^"]*)', page)[0]))
     given = {"ZIP": build(folder), "DEMO": folder / "demo", "PICTURES": pictures.absolute()}
     variables = os.environ | {f"WALKTHROUGH_{name}": str(path) for name, path in given.items()}
     script = ROOT / "tools" / "walkthrough.py"

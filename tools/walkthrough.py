@@ -85,9 +85,21 @@ def make_a_map() -> Tour:
     picture("result.jpg", iface.mainWindow())
 
 
+def open_all_options() -> Tour:
+    click(iface.pluginToolBar(), "Make a spray map")
+    yield lambda: window("Make a spray map")
+    dialog = window("Make a spray map")
+    QgsProject.instance().removeMapLayer(QgsProject.instance().mapLayersByName("Boundary")[0])
+    assert dialog.findChildren(widgets.QComboBox)[1].currentText() == ""
+    click(dialog, "All options")
+    yield 3
+    picture("algorithm.png", window("Make a Spray Map"))
+
+
 def unload() -> Tour:
     qgis.utils.unloadPlugin(PLUGIN)
     yield 1
+    assert not window("Make a Spray Map")
     assert QgsApplication.processingRegistry().providerById("geotobacco") is None
     assert not [name for name in sys.modules if name.startswith(PLUGIN)]
     assert not [w for w in widgets.QApplication.allWidgets() if PLUGIN in type(w).__module__]
@@ -100,7 +112,7 @@ def unload() -> Tour:
 def tour() -> Tour:
     iface.mainWindow().setFixedSize(1280, 770)
     iface.mainWindow().move(0, 0)
-    for part in (install, set_up, make_a_map, unload):
+    for part in (install, set_up, make_a_map, open_all_options, unload):
         yield from part()
 
 

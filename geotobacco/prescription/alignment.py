@@ -15,6 +15,8 @@ MAX_SHIFT_M = 50.0
 _UNCHECKED_M = 1.0
 #: Points in one corner say little about the far side, so no fit is believed beyond this.
 _BEST_M = 0.1
+#: With a larger residual, aligned imagery would be no better than it was.
+_WORST_M = 1.5
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,14 @@ def from_points(pairs: np.ndarray, name: str, field: shapely.Geometry) -> Alignm
     may_turn = len(pairs) > 3 and np.abs(seen).max() > np.abs(corners).max() / 3
     residuals = {turns: _residual_m(seen, true, turns) for turns in {False, bool(may_turn)}}
     turns = min(residuals, key=lambda each: (residuals[each] or 0) + 0.01 * each)
+    offsets = true - seen
+    odd = np.abs(offsets - np.median(offsets.real) - 1j * np.median(offsets.imag))
+    if (residuals[turns] or 0) > _WORST_M:
+        longitude, latitude = pairs[odd.argmax(), 0]
+        raise Refusal(
+            f"The points in {name} disagree: the one at {latitude:.6f}, {longitude:.6f} is "
+            f"{length(odd.max())} from where the others put it. Correct it, or remove it."
+        )
     turn, shift = _fit(seen, true, turns)
     return Alignment(
         centre, (shift.real, shift.imag), (turn.real, turn.imag), len(pairs), residuals[turns]

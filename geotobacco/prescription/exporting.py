@@ -19,7 +19,7 @@ from geotobacco.prescription.fitting import Limits
 from geotobacco.prescription.formats.request import Format, Options, Request
 from geotobacco.prescription.formats.shapefile import read_zones
 from geotobacco.prescription.naming import short_name
-from geotobacco.prescription.plan import Plan, Terms, read_plan
+from geotobacco.prescription.plan import Plan, Terms, read_plan, read_terms
 from geotobacco.prescription.targets import TARGETS
 from geotobacco.prescription.zones import Zones
 from geotobacco.raster.preview import Preview
@@ -59,6 +59,12 @@ class Export(Prescription):
 
 def file_names(target: str, field_name: str) -> list[str]:
     return [name.format(short_name(field_name)) for name in TARGETS[target].files]
+
+
+def field_name(source: str) -> str:
+    path = split_layer_name(source)[0]
+    terms = read_terms(beside(path, ".gpkg") or Path())
+    return terms.name if terms else path.stem
 
 
 def open_prescription(source: str, unit: str | None, rate_column: str | None) -> tuple[Plan, Zones]:
@@ -113,7 +119,8 @@ def export_zones(
     made = figures(plan, read_back, left)
     added_m2 = made.sprayed_area_m2 - ground.area_m2(zones.on)
     if added_m2 > 0.01 * made.sprayed_area_m2:
-        note = f"Fitting the map to this target added {made.area(added_m2)} of spraying."
+        edge = ", some of it in cells that reach past the boundary" * bool(written.cell_m)
+        note = f"Fitting the map to this target added {made.area(added_m2)} of spraying{edge}."
         made = replace(made, notes=(*made.notes, note))
     names = file_names(target_name, plan.terms.name)
     files = tuple(name for name, path in zip(names, paths, strict=True) if path.exists())

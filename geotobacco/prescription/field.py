@@ -72,7 +72,9 @@ def lay_out(job: Job, seen: shapely.MultiPolygon | None, around_crop: list[np.nd
     near = ground.degrees(ground.metres(boundary).envelope.buffer(_SURROUNDINGS_M).envelope)
     keep_out = exclusions = dissolved(clipped(polygons_in([e.area for e in job.exclusions]), near))
     if job.crop_margin_m is not None:
-        may_be_crop = list(with_margin([_smoothed(unseen, ground)], job.crop_margin_m))
+        # Crop may stand anywhere that was not seen, just past the boundary too.
+        unknown = polygons_in(near.difference(near if seen is None else seen))
+        may_be_crop = list(with_margin([_smoothed(unknown, ground)], job.crop_margin_m))
         keep_out = dissolved(
             clipped(np.concatenate([exclusions, *around_crop, *may_be_crop]), near)
         )

@@ -140,9 +140,5 @@ def _notes(made: Prescription, plan: Plan) -> Iterator[str]:
                 if residual is None
                 else f", with a residual of {made.length(residual)}"
             )
-            + (
-                "."
-                if saved_m2 is None
-                else f". That saved about {made.area(saved_m2)} of spraying."
-            )
+            + ("." if not saved_m2 else f". That saved about {made.area(saved_m2)} of spraying.")
         )

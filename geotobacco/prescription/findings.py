@@ -38,7 +38,8 @@ class Findings:
                 f"A fallow job sprays every plant, and {path} holds only those called weeds. "
                 "Pass the class raster too, with --classes."
             )
-        if classes is None and job_kind == "non-selective" and not self._names_crop():
+        named = set().union(*map(self._classes_in, self._layers))
+        if classes is None and job_kind == "non-selective" and CROP not in named:
             raise Refusal(
                 f"A non-selective job keeps clear of the crop, and {path} does not show it. "
                 "Pass the class raster too, with --classes."
@@ -67,9 +68,24 @@ class Findings:
         yield from self._from_layers({CROP}, workers)
         yield from self._from_classes((CROP,), workers)
 
-    def _names_crop(self) -> bool:
-        columns = (each.read(each.class_column)[1] for each in self._layers if each.class_column)
-        return any(class_value(name) == CROP for column in columns for name in set(column))
+    def _classes_in(self, layer: Layer) -> set[int | None]:
+        """Names that could spare a weed or spray the crop by mistake are refused."""
+        column = layer.class_column
+        names = {str(name).strip() for name in layer.values(column)} if column else set()
+        values = {class_value(name) for name in names}
+        numbers = {class_value(name) for name in names if name[:1].isdigit()} - {None}
+        if numbers and WEED not in numbers:
+            raise Refusal(
+                f"The column {column} in {layer.path} holds 0 or 1, which could mean weed or crop. "
+                "Write weed, crop or soil in it, or remove it if every polygon is a weed."
+            )
+        if self._kind == "non-selective" and None in values and not self._classes:
+            unknown = min(name for name in names if class_value(name) is None)
+            raise Refusal(
+                f"The column {column} in {layer.path} holds {unknown!r}, which could be crop. "
+                "Write weed, crop or soil for every polygon."
+            )
+        return values
 
     def _from_layers(self, wanted: set[int | None], workers: Workers) -> Iterator[np.ndarray]:
         for layer in self._layers:

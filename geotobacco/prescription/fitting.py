@@ -40,7 +40,8 @@ def fitted(zones: Zones, plan: Plan, limits: Limits) -> Zones:
         f"The map has {len(zones.polygons):,} polygons and {zones.vertices:,} vertices, and cannot "
         f"be merged to fit this terminal's {_named(limits)}"
         + (
-            ". Use an ISOXML grid, or map a part of the field at a time."
+            ", since its boundary and keep-out ground keep their outlines. Use an ISOXML grid "
+            "(--target isoxml --isoxml-layout grid-1), or map a part of the field at a time."
             if plan.weeds
             else " without its plan. Simplify it in the program that made it."
         )

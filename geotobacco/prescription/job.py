@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import shapely
@@ -26,6 +27,8 @@ LEAST_BUFFER_M = 0.5
 LEAST_CROP_MARGIN_M = 0.2
 #: An exclusion with nothing this near the field is taken for the wrong file.
 FAR_M = 1000.0
+#: Room for the widest swath and a grid's cell, whatever the target.
+_COLLAR_M = 13.0
 MAX_RATE = 20_000
 
 
@@ -82,9 +85,17 @@ class Job:
         """Something found in the imagery, where the sprayer will find it."""
         return shapely.transform(geometry, self.alignment.to_true) if self.alignment else geometry
 
-    def boundary_in_imagery(self) -> Boundary | None:
-        boundary, alignment = self.boundary, self.alignment
-        return boundary.moved(alignment.to_imagery) if boundary and alignment else boundary
+    def ground_to_classify(self) -> Boundary | None:
+        """In the imagery. A non-selective job must also see the crop that its spray could reach."""
+        boundary, machine = self.boundary, self.machine
+        if boundary and self.crop_margin_m is not None:
+            ground, cell_m = Ground.around(boundary.area), machine.section_width_m or 0
+            reach_m = self.crop_margin_m + 2 * (cell_m + machine.shortest_patch_m) + _COLLAR_M
+            wider = ground.degrees(ground.metres(boundary.area).buffer(reach_m))
+            boundary = replace(boundary, area=polygonal(wider))
+        return (
+            boundary.moved(self.alignment.to_imagery) if boundary and self.alignment else boundary
+        )
 
     def within(self, extent: shapely.Polygon) -> "Job":
         outline = self.boundary
@@ -131,7 +142,7 @@ def read_exclusions(
             "Give one --exclude-buffer for all the exclusions, or one for each --exclude."
         )
     each = buffers_m if len(buffers_m) == len(sources) else [*buffers_m, 0][:1] * len(sources)
-    outlines = list(map(read_exclusion, sources, each))
+    outlines = list(map(partial(read_exclusion, field=boundary and boundary.area), sources, each))
     if gcj02:
         as_given, outlines = outlines, [_moved(outline, from_gcj02) for outline in outlines]
         for given, outline in zip(as_given, outlines, strict=True) if boundary else ():

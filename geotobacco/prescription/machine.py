@@ -64,8 +64,9 @@ def read_machine(source: str | None, changes: Mapping[str, Any], rtk: bool) -> M
         key, keys = first["loc"][0], ", ".join(["preset", *Machine.model_fields])
         if key == "format_version":
             raise Refusal(f"{source} is from a newer GeoTobacco. Update it to use this.") from error
-        cause = f"It knows {keys}" if first["type"] == "extra_forbidden" else first["msg"]
-        raise Refusal(f"{key} in the machine profile {source} is wrong. {cause}.") from error
+        is_unknown = first["type"] == "extra_forbidden"
+        cause = f"is not one of {keys}" if is_unknown else f"is wrong: {first['msg'].lower()}"
+        raise Refusal(f"{key} in the machine profile {source} {cause}.") from error
     if source and (missing := [key for key in _NEEDED if key not in values]):
         raise Refusal(f'{source} lacks {", ".join(missing)}. Add that, or a line preset = "boom".')
     if machine.section_width_m is None and changes.keys() - {"accuracy_m", "tank_l"}:

@@ -12,6 +12,7 @@ from geotobacco.core.text import write_csv
 from geotobacco.core.units import length
 from geotobacco.prescription.job import Job
 from geotobacco.prescription.lanes import lay_lanes
+from geotobacco.prescription.lattice import Lattice
 from geotobacco.prescription.plan import Plan
 from geotobacco.vector.layers import write_layer
 from geotobacco.vector.shapes import Ground, merged, polygons_in
@@ -20,9 +21,10 @@ from geotobacco.vector.shapes import Ground, merged, polygons_in
 _PATTERN = ("XXXX", "X...", "XX..", "X..X", "X...")
 _LEAST_M = 2.0
 _INSET_M = 0.01
+_AROUND_M = 10.0
 
 
-def _placed(job: Job) -> np.ndarray:
+def _placed(job: Job) -> tuple[np.ndarray, Lattice]:
     """Polygons in WGS 84, in the widest part of the field, on the machine's own cells."""
     assert job.boundary
     boundary, machine = job.boundary.area, job.machine
@@ -53,18 +55,32 @@ def _placed(job: Job) -> np.ndarray:
     placed = polygons_in(shapely.transform(blocks, lambda at: lanes.to_places(corner + at * block)))
     if not shapely.covers(free, ground.metres(placed)).all():
         raise too_small
-    return ground.grown(placed, -_INSET_M)
+    return ground.grown(placed, -_INSET_M), lanes
 
 
-def write_pattern(job: Job, weeds: Path, pegs: Path) -> None:
-    """The pattern as a file of weeds, and its corners as a table."""
+def write_pattern(job: Job, weeds: Path, pegs: Path) -> tuple[Job, np.ndarray]:
+    """Write the pattern as a file of weeds, and its corners as a table.
+
+    Return the job on only the ground around it, which a grid can draw finely, and the corners.
+    """
     assert job.boundary
-    polygons = _placed(job)
+    polygons, lanes = _placed(job)
     write_layer(weeds, "weeds", polygons, WGS84)
     write_layer(weeds, "seen", polygons_in(job.boundary.area), WGS84)
     corners = np.vstack([shapely.get_coordinates(polygon)[:-1] for polygon in polygons])
     rows = ([n, f"{north:.8f}", f"{east:.8f}"] for n, (east, north) in enumerate(corners, 1))
     write_csv(pegs, ["corner", "latitude", "longitude"], rows)
+    ground = Ground.around(polygons[0])
+    near = ground.degrees(ground.metres(merged(polygons)).buffer(_AROUND_M).envelope)
+    lane_edge = lanes.to_places(lanes.to_cells(corners[0]).round() + np.array([[0, 0], [100, 0]]))
+    on_same_lanes = replace(
+        job.within(near),
+        is_trial=False,
+        machine=job.machine.model_copy(update={"sections": 2}),
+        heading_deg=None,
+        ab_line=shapely.LineString(lane_edge),
+    )
+    return on_same_lanes, corners
 
 
 def as_water(plan: Plan) -> Plan:

@@ -92,17 +92,26 @@ def write_plan(path: Path, plan: Plan, zones: Zones) -> None:
     write_layer(path, "boundary", boundary, WGS84, {"terms": terms}, indexed=False)
 
 
-def read_plan(path: Path) -> Plan | None:
+def is_plan(path: Path) -> bool:
+    return path.is_file() and "off_limits" in layer_names(path)
+
+
+def read_terms(path: Path) -> Terms | None:
     """None when there is no such file, or it is someone else's."""
-    if not path.is_file() or "off_limits" not in layer_names(path):
+    if not is_plan(path):
         return None
-    boundary, terms = open_layer(path, "boundary").read("terms")
     try:
-        parsed = Terms.model_validate_json(terms[0] or "")
+        return Terms.model_validate_json(open_layer(path, "boundary").values("terms")[0] or "")
     except (ValidationError, IndexError) as error:
         raise Refusal(
             f"The plan {path} is damaged, or from a newer GeoTobacco. Make the prescription again."
         ) from error
-    *ground, off_limits = (open_layer(path, name).read()[0] for name in (*_GROUND, "off_limits"))
+
+
+def read_plan(path: Path) -> Plan | None:
+    if (terms := read_terms(path)) is None:
+        return None
+    names = ("boundary", *_GROUND, "off_limits")
+    boundary, *ground, off_limits = (open_layer(path, name).read()[0] for name in names)
     field = Field(shapely.MultiPolygon(list(boundary)), *ground)
-    return Plan(parsed, field, off_limits, open_layer(path, "weeds"))
+    return Plan(terms, field, off_limits, open_layer(path, "weeds"))

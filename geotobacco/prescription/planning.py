@@ -73,7 +73,7 @@ def _zoned(plan: Plan, job: Job, workers: Workers) -> tuple[Plan, Zones]:
     if job.alignment and job.asked_buffer_m is None:
         unaligned = replace(job, alignment=None, imagery_accuracy_m=None)
         areas = [_area_m2(plan, each.buffer_m, workers) for each in (unaligned, job)]
-        saved = {"alignment_saved_m2": areas[0] - areas[1]}
+        saved = {"alignment_saved_m2": max(0.0, areas[0] - areas[1])}
         plan = replace(plan, terms=plan.terms.model_copy(update=saved))
     return plan, zones if job.holes else zones.cut_open()
 

@@ -15,20 +15,27 @@ def _digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def ours(folder: Path) -> list[Path]:
-    """The files that the last export wrote there, and that nothing has changed since."""
+def _intact(folder: Path) -> dict[str, list[str]]:
+    """The digest and field of each file that an export wrote, unless it has changed since."""
     try:
         record = dict(json.loads((folder / RECORD).read_bytes()))
+        entries = {str(name): [digest, field] for name, (digest, field) in record.items()}
     except (OSError, ValueError, TypeError):
-        return []
-    paths = {folder / str(name): digest for name, digest in record.items()}
-    inside = (
-        path for path in paths if path.is_file() and folder.resolve() in path.resolve().parents
-    )
-    is_same = {path: _digest(path) == paths[path] for path in inside}
+        return {}
+    is_same = {
+        name: _digest(path) == entries[name][0]
+        for name in entries
+        if (path := folder / name).is_file() and folder.resolve() in path.resolve().parents
+    }
     # A terminal that has written to one file of a task still needs the others.
-    taken = {path.parent for path, same in is_same.items() if not same}
-    return [path for path in is_same if path.parent not in taken]
+    taken = {Path(name).parent for name, same in is_same.items() if not same}
+    return {name: entries[name] for name in is_same if Path(name).parent not in taken}
+
+
+def ours(folder: Path, field: str | None = None) -> list[Path]:
+    """All our files there, or those of one field and those that every export writes."""
+    entries = _intact(folder).items()
+    return [folder / name for name, (_, its) in entries if field is None or its in (field, "")]
 
 
 def check_free(folder: Path, names: Sequence[str]) -> None:
@@ -39,17 +46,16 @@ def check_free(folder: Path, names: Sequence[str]) -> None:
         for path in (folder / name).parent.glob("*"):
             if path.name.casefold() in wanted and str(path).casefold() not in own:
                 raise Refusal(
-                    f"{path} was not written by GeoTobacco, or has changed since, and may hold a "
+                    f"{path} is not as an earlier export left it, and may hold a "
                     "terminal's records. Move it somewhere safe, or export to another folder."
                 )
 
 
-def write_record(path: Path, staged: Mapping[str, Path]) -> None:
-    """``staged`` has each file under its name on the stick."""
-    pairs = (
-        pair
-        for name, file in staged.items()
-        for pair in zip(family(Path(name)), family(file), strict=True)
-    )
-    record = {name.as_posix(): _digest(file) for name, file in pairs if file.exists()}
+def write_record(path: Path, folder: Path, staged: Mapping[str, tuple[Path, str]]) -> None:
+    """``staged`` has each file and its field, under its name on the stick."""
+    record = _intact(folder)
+    for name, (file, field) in staged.items():
+        for final, new in zip(family(Path(name)), family(file), strict=True):
+            if new.exists():
+                record[final.as_posix()] = [_digest(new), field]
     path.write_text(json.dumps(record, indent=1), "utf-8")

@@ -80,13 +80,18 @@ class Map:
             self.legend[name] = colour
 
     def label(self, places: Iterable[np.ndarray], texts: Iterable[str], room_m: float) -> None:
-        font, size = cv2.FONT_HERSHEY_SIMPLEX, min(1.3, room_m * self._px_per_m / 85)
+        font, size = cv2.FONT_HERSHEY_SIMPLEX, min(1.0, room_m * self._px_per_m / 115)
+        taken = np.zeros(self.rgb.shape[:2], bool)
         for place, text in zip(places, texts, strict=True):
             half = np.array(cv2.getTextSize(text, font, size, 1)[0]) / 2
             centre = self._pixels(place)
             low, high = (
                 np.round(centre + side * (half + 4)).astype(int).tolist() for side in (-1, 1)
             )
+            box = np.s_[max(low[1], 0) : high[1], max(low[0], 0) : high[0]]
+            if taken[box].any():
+                continue
+            taken[box] = True
             cv2.rectangle(self.rgb, low, high, (255, 255, 255), -1)
             start = np.round(centre + half * [-1, 1]).astype(int).tolist()
             cv2.putText(self.rgb, text, start, font, size, (0, 0, 0), 1, cv2.LINE_AA)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from geotobacco.prescription.exporting import Export
 
-CORNERS = "pattern-corners.csv"
+PATTERN, CORNERS = "WATER", "pattern-corners.csv"
 Stick = Annotated[
     o.File,
     About(
@@ -28,9 +28,12 @@ Stick = Annotated[
 
 
 def _exported(paths: Mapping[str, Any]) -> list[Path]:
+    """A stick may hold other fields too, which stay."""
     from geotobacco.prescription import stick
+    from geotobacco.prescription.exporting import field_name
 
-    return stick.ours(Path(paths["outdir"]))
+    source = paths.get("prescription")
+    return stick.ours(Path(paths["outdir"]), field_name(source) if source else PATTERN)
 
 
 @step("export", "Export for a terminal", o.STAGES, _exported, j.ExportOptions)
@@ -86,7 +89,7 @@ def export(
         facts, picture, left = delivery.write(stage, plan, zones, preview, workers)
         sheet.write_hoeing_list(stage[HOEING], plan.terms.job, left)
         sheet.write_sheet(stage[REPORT], stage[SUMMARY], facts, picture, left, "this folder")
-        delivery.record(stage)
+        delivery.record(stage, Path(outdir))
         return facts
 
 
@@ -118,17 +121,20 @@ def test_pattern(
     from geotobacco.prescription.planning import write_prescription
     from geotobacco.steps import job_wiring as wiring
 
-    given = {**options, "boundary": boundary, "buffer": 0, "name": "WATER"}
+    given: dict[str, Any] = {**options, "boundary": boundary, "buffer": 0, "name": PATTERN}
+    if target == "isoxml" and given.get("isoxml_layout") != "polygons":
+        given["cell_size"] = given.get("cell_size") or 0.1
     job = wiring.read_job("selective", rate, unit, given, "", target)
     delivery = wiring.Delivery(target, job.name, given, others=(CORNERS, REPORT, SUMMARY))
     with (
         outputs(Path(outdir), delivery.claim(Path(outdir)), overwrite, [boundary]) as stage,
         local_workers() as workers,
     ):
-        pattern.write_pattern(job, stage[WEEDS], stage[CORNERS])
+        job, corners = pattern.write_pattern(job, stage[WEEDS], stage[CORNERS])
         findings = Findings(stage[WEEDS], None, job.kind)
         plan, zones, _ = write_prescription(findings, job, stage[SHAPEFILE], stage[PLAN], workers)
         facts, picture, left = delivery.write(stage, pattern.as_water(plan), zones, None, workers)
+        picture.label(corners, map(str, range(1, len(corners) + 1)), room_m=3)
         sheet.write_sheet(stage[REPORT], stage[SUMMARY], facts, picture, left, "this folder")
-        delivery.record(stage)
+        delivery.record(stage, Path(outdir))
         return facts

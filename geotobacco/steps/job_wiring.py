@@ -163,9 +163,10 @@ class Delivery:
         facts = facts.costed(self.given.get("dose"), self.given.get("price"))
         return facts, draw_map(plan, zones, preview, workers), left
 
-    def record(self, stage: Stage) -> None:
-        staged = {name: stage[self.folder + name] for name in (*self._files, *self.others)}
-        stick.write_record(stage[self.folder + stick.RECORD], staged)
+    def record(self, stage: Stage, outdir: Path) -> None:
+        owners = dict.fromkeys(self._files, self.field_name) | dict.fromkeys(self.others, "")
+        staged = {name: (stage[self.folder + name], owner) for name, owner in owners.items()}
+        stick.write_record(stage[self.folder + stick.RECORD], outdir / self.folder, staged)
 
     @property
     def _files(self) -> list[str]:

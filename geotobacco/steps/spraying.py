@@ -34,9 +34,20 @@ def _spray_results(paths: Mapping[str, Any]) -> list[Path]:
     return [*(folder / name for name in RESULTS), *stick.ours(folder / USB)]
 
 
+def _prescribe_outputs(dst: Path) -> list[Path]:
+    from geotobacco.prescription.plan import is_plan
+
+    paths = [dst.with_name(dst.stem + ending) for ending in (".gpkg", "-hoeing.csv", ".shp")]
+    if paths[0].exists() and not is_plan(paths[0]):
+        raise Refusal(f"The plan for {dst} would replace {paths[0]}. Choose another name.")
+    return paths
+
+
 def _prescribe_results(paths: Mapping[str, Any]) -> list[Path]:
+    """Where it replaces the prescription of a ``spray``, that run's report and export go too."""
     dst = Path(paths["dst"])
-    return [dst.with_name(dst.stem + ending) for ending in (".gpkg", "-hoeing.csv", ".shp")]
+    is_sprays = dst.name == SHAPEFILE and (dst.parent / USB).is_dir()
+    return _prescribe_outputs(dst) + (_spray_results({"outdir": dst.parent}) if is_sprays else [])
 
 
 @step("spray", "Make a spray map", o.START, _spray_results, j.SprayOptions)
@@ -93,7 +104,7 @@ def spray(
             part = parse_extent(extent, grid.crs) if extent else None
             asked = wiring.aligned(asked, options, footprint(grid)) if grid.crs else asked
             cover, preview = Segmenter.of(opened, workers, device, co).write(
-                imagery, early[CLASSES], workers, asked.boundary_in_imagery(), part
+                imagery, early[CLASSES], workers, asked.ground_to_classify(), part
             )
             if grid.crs:
                 write_patches(early[CLASSES], early[WEEDS], workers)
@@ -118,7 +129,7 @@ def spray(
         )
         sheet.write_hoeing_list(stage[HOEING], job, left)
         sheet.write_sheet(stage[REPORT], stage[SUMMARY], summary, picture, left, "the usb folder")
-        delivery.record(stage)
+        delivery.record(stage, folder)
         return summary
 
 
@@ -163,7 +174,7 @@ def prescribe(
     from geotobacco.steps import job_wiring as wiring
 
     asked = wiring.read_job(job, rate, unit, options, Path(dst).stem)
-    names = [path.name for path in _prescribe_results({"dst": dst})]
+    names = [path.name for path in _prescribe_outputs(Path(dst))]
     with (
         outputs(Path(dst).parent, names, overwrite, [weeds, *wiring.input_files(options)]) as stage,
         local_workers(threads) as workers,

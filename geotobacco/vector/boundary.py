@@ -11,8 +11,8 @@ from pyproj import CRS
 
 from geotobacco.core.errors import Refusal
 from geotobacco.core.geodesy import parse_crs
-from geotobacco.core.units import length
-from geotobacco.vector.features import read_features
+from geotobacco.core.units import figure, length
+from geotobacco.vector.features import read_features, with_loops_filled
 from geotobacco.vector.gcj02 import from_gcj02, in_china
 from geotobacco.vector.layers import split_layer_name, to_wgs84
 from geotobacco.vector.shapes import Ground, is_polygon, merged, polygonal
@@ -63,10 +63,9 @@ def read_boundary(
     file = split_layer_name(source)[0]
     fields = read_partfields(source)
     if fields is None:
-        fields = [
-            Partfield(str(each.value or ""), each.parts[is_polygon(each.parts)], *[_NOTHING] * 3)
-            for each in read_features(source, _NAME_COLUMNS)
-        ]
+        features = read_features(source, _NAME_COLUMNS)
+        drawn = [each for each in features if is_polygon(each.parts).any()] or features
+        fields = [Partfield(str(e.value or ""), _areas(e.parts), *[_NOTHING] * 3) for e in drawn]
     fields = _choose(
         [field for field in fields if not merged(field.areas).is_empty], chosen, source
     )
@@ -88,6 +87,11 @@ def read_boundary(
     return boundary.moved(from_gcj02) if gcj02 else boundary
 
 
+def _areas(parts: np.ndarray) -> np.ndarray:
+    filled = with_loops_filled(parts)
+    return filled[is_polygon(filled)]
+
+
 def _choose(fields: list[Partfield], chosen: Sequence[str], source: object) -> list[Partfield]:
     if not fields:
         raise Refusal(f"The boundary {source} holds no polygon. Draw the field as a polygon.")
@@ -103,11 +107,15 @@ def _choose(fields: list[Partfield], chosen: Sequence[str], source: object) -> l
         return [
             f for f, *keys in zip(fields, names, numbers, strict=True) if set(keys) & set(asked)
         ]
-    listed = [field.name or f"number {number}" for number, field in enumerate(fields[:12], 1)]
+    areas = (merged(field.areas) for field in fields[:12])
+    listed = [
+        f"{number} {field.name or 'unnamed'} ({figure(Ground.around(area).area_m2(area) / 1e4)} ha)"
+        for number, (field, area) in enumerate(zip(fields, areas, strict=False), 1)
+    ]
     raise Refusal(
         f"The boundary {source} holds {len(fields)} field(s): {', '.join(listed)}"
-        f"{', and more' * (len(fields) > 12)}. Choose with --field NAME or NUMBER, or take them as "
-        f"one with --field {ALL}."
+        f"{', and more' * (len(fields) > 12)}. Choose with --field NAME or NUMBER, or spray them "
+        f"all as one with --field {ALL}."
     )
 
 

@@ -7,7 +7,7 @@ import shapely
 
 from geotobacco.core.errors import Refusal
 from geotobacco.vector.boundary import Outline
-from geotobacco.vector.features import Feature, read_features
+from geotobacco.vector.features import Feature, read_features, with_loops_filled
 from geotobacco.vector.layers import split_layer_name
 from geotobacco.vector.shapes import Ground, is_polygon, merged, repaired
 
@@ -17,15 +17,19 @@ _COLUMNS = ("buffer_m", "buffer")
 _CHORDS = 1.003
 
 
-def read_exclusion(source: str | os.PathLike[str], buffer_m: float) -> Outline:
+def read_exclusion(
+    source: str | os.PathLike[str], buffer_m: float, field: shapely.Geometry | None
+) -> Outline:
     """A feature's own ``buffer_m`` counts where it is the larger."""
     features, areas, is_valid = read_features(source, _COLUMNS), [], True
     for feature in features:
         distance_m = max(buffer_m, _own_buffer_m(feature, source))
-        polygons, others = (
-            feature.parts[is_polygon(feature.parts)],
-            feature.parts[~is_polygon(feature.parts)],
-        )
+        parts = with_loops_filled(feature.parts)
+        # A ditch around the field is a line. A shore is the edge of an area.
+        if field is not None:
+            is_around = shapely.area(shapely.intersection(shapely.make_valid(parts), field))
+            parts = np.where(is_around > 0.8 * field.area, feature.parts, parts)
+        polygons, others = parts[is_polygon(parts)], parts[~is_polygon(parts)]
         if len(others) and not distance_m:
             raise Refusal(
                 f"The exclusion {source} holds lines or points, which cover no ground. Say how far "

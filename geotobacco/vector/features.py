@@ -1,5 +1,6 @@
 """Named shapes in WGS 84, from any file that users draw or export them in."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ import numpy as np
 import shapely
 
 from geotobacco.vector.layers import open_layers, to_wgs84
-from geotobacco.vector.shapes import simple_parts
+from geotobacco.vector.shapes import Ground, simple_parts
 
+_LOOP_GAP_M = 5.0
 _AGOPENGPS_FOLDERS = {"Boundaries", "AB_Lines"}
 
 
@@ -34,12 +36,16 @@ def read_features(source: str | os.PathLike[str], columns: Sequence[str] = ()) -
             to_wgs84(geometries, layer.crs, str(source)), values, strict=True
         ):
             is_filled = column and value is not None and value == value and str(value).strip()
-            features.append(Feature(_closed(simple_parts(geometry)), value if is_filled else None))
+            features.append(Feature(simple_parts(geometry), value if is_filled else None))
     return features
 
 
-def _closed(parts: np.ndarray) -> np.ndarray:
-    """A path drawn or walked back to its start outlines an area too."""
-    for at in np.flatnonzero(shapely.is_closed(parts) & (shapely.get_num_points(parts) > 3)):
-        parts[at] = shapely.Polygon(parts[at].coords)
-    return parts
+def with_loops_filled(parts: np.ndarray) -> np.ndarray:
+    """A path drawn or walked back to about its start outlines an area too."""
+    filled = parts.copy()
+    for at in np.flatnonzero(shapely.get_num_points(parts) > 3):
+        path = Ground.around(parts[at]).metres(parts[at])
+        gap_m = math.dist(path.coords[0], path.coords[-1])
+        if gap_m <= min(_LOOP_GAP_M, 0.05 * path.length):
+            filled[at] = shapely.Polygon(parts[at].coords)
+    return filled

@@ -66,6 +66,11 @@ class Layer:
             _check_length(self.path)
         return geometries[there], (columns[0] if column else np.zeros(len(there)))[there]
 
+    def values(self, column: str) -> np.ndarray:
+        with _reading(self.path):
+            options = {"layer": self.name, "columns": [column], "read_geometry": False}
+            return pyogrio.raw.read(_address(self.path), **options)[3][0]
+
     def batch_numbers(self) -> Sequence[int | None]:
         count = len(self.ids[1]) if self.ids else self.count
         return range(-(-count // BATCH)) if self.seekable else [None]

@@ -33,6 +33,7 @@ class Demo:
     saved_percent: float
     prescription: str
     report: str
+    unit: str = "L/ha"
 
     def __str__(self) -> str:
         return (

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import threading
+import time
 import unittest
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -116,9 +117,25 @@ class Scenarios(unittest.TestCase):
         Path("mine.toml").write_text("preset = 'boom'\nsection_width_m = 2")
         values = {**SPRAY, "WHOLE_IMAGE": True, "MACHINE": "nozzle"}
         self.assertEqual(run("spray", values)["section_width_m"], 0.5)
-        self.assertEqual(
-            run("spray", {**values, "MACHINE_FILE": "mine.toml"})["section_width_m"], 2
-        )
+        values["MACHINE_FILE"] = "mine.toml"
+        self.assertEqual(run("spray", {**values, "MACHINE": None})["section_width_m"], 2)
+        with self.assertRaisesRegex(core.QgsProcessingException, "not both"):
+            run("spray", values)
+
+    def test_a_file_is_opened_after_a_background_run_only_if_asked(self):
+        algorithm = app.processingRegistry().algorithmById("geotobacco:vectorize")
+        for owner, count in ((None, 0), (project, 1)):
+            context, feedback = core.QgsProcessingContext(), core.QgsProcessingFeedback()
+            context.setProject(project)
+            destination = core.QgsProcessingOutputLayerDefinition("TEMPORARY_OUTPUT", owner)
+            values = {"CLASSES": "first/classes.tif", "WEEDS": destination}
+            task, ended = core.QgsProcessingAlgRunnerTask(algorithm, values, context, feedback), []
+            task.executed.connect(lambda is_success, _, ended=ended: ended.append(is_success))
+            app.taskManager().addTask(task)
+            while not ended:
+                app.processEvents()
+                time.sleep(0.02)
+            self.assertEqual((ended, len(context.layersToLoadOnCompletion())), ([True], count))
 
     def test_a_crs_set_only_in_the_project(self):
         ortho, field = project.addMapLayer(core.QgsRasterLayer(ORTHO)), strips((0, 3))
@@ -174,7 +191,7 @@ class Scenarios(unittest.TestCase):
         code = "import os, signal as s; s.signal(15, s.SIG_IGN); print(os.getpid()); s.pause()"
         feedback, lines = core.QgsProcessingFeedback(), []
         python = child.Python(os.environ["GEOTOBACCO_PYTHON"])
-        with self.assertRaises(child.Cancelled):
+        with self.assertRaisesRegex(core.QgsProcessingException, "Cancelled"):
             python.run(["-c", code], feedback, lambda line: (lines.append(line), feedback.cancel()))
         with self.assertRaises(ProcessLookupError):
             os.kill(int(lines[0]), 0)
