@@ -44,6 +44,8 @@ class SprayDialog(TaskDialog):
         self._form_context.setProject(QgsProject.instance())
         widget_context.setProject(QgsProject.instance())
         widget_context.setMapCanvas(iface.mapCanvas())
+        # Before the lists are made, so that it hears of a removal before they do.
+        QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._forget)
         rows, self._fields = QFormLayout(self.form), {}
         for name in FIELDS:
             definition = self._algorithm.parameterDefinition(name)
@@ -60,7 +62,6 @@ class SprayDialog(TaskDialog):
             for button in widget.findChildren(QToolButton):
                 if button.isCheckable():
                     button.hide()
-        QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._forget)
         self.button("Try the demo", lambda: self.start("demo", {"OUTDIR": "TEMPORARY_OUTPUT"}))
         self.button("All options…", self._open_all_options)
         self.button("Make the map", self._run).setDefault(True)

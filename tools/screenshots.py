@@ -1,4 +1,4 @@
-"""Takes the manual's pictures: ``xvfb-run -s "-screen 0 1280x800x24" python -m tools.screenshots``.
+"""Takes the manual's pictures: ``xvfb-run -s "-screen 0 1440x900x24" python -m tools.screenshots``.
 
 The ``qgis`` on the PATH starts with an empty profile, and ``walkthrough.py`` clicks through it.
 """

@@ -22,7 +22,7 @@ Tour = Iterator[Callable[[], object] | float]
 
 def window(title: str) -> Any:
     shown = (each for each in widgets.QApplication.topLevelWidgets() if each.isVisible())
-    return next((each for each in shown if title in each.windowTitle()), None)
+    return next((each for each in shown if title.lower() in each.windowTitle().lower()), None)
 
 
 def click(parent: Any, text: str) -> None:
@@ -93,13 +93,13 @@ def open_all_options() -> Tour:
     assert dialog.findChildren(widgets.QComboBox)[1].currentText() == ""
     click(dialog, "All options")
     yield 3
-    picture("algorithm.png", window("Make a Spray Map"))
+    picture("algorithm.png", window("Getting started"))
 
 
 def unload() -> Tour:
     qgis.utils.unloadPlugin(PLUGIN)
     yield 1
-    assert not window("Make a Spray Map")
+    assert not window("Getting started")
     assert QgsApplication.processingRegistry().providerById("geotobacco") is None
     assert not [name for name in sys.modules if name.startswith(PLUGIN)]
     assert not [w for w in widgets.QApplication.allWidgets() if PLUGIN in type(w).__module__]
@@ -110,7 +110,7 @@ def unload() -> Tour:
 
 
 def tour() -> Tour:
-    iface.mainWindow().setFixedSize(1280, 770)
+    iface.mainWindow().resize(1400, 850)
     iface.mainWindow().move(0, 0)
     for part in (install, set_up, make_a_map, open_all_options, unload):
         yield from part()
