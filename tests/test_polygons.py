@@ -35,6 +35,7 @@ def test_patches_match_gdal_whatever_the_block_size(tmp_path, seed):
     ("crs", "transform"),
     [
         ("EPSG:32648", Affine(0.01, 0, 250_000, 0, -0.01, 2_700_000)),
+        ("+proj=utm +zone=17 +datum=NAD83 +units=us-ft", Affine(0.03, 0, 2e6, 0, -0.03, 1.3e7)),
         ("EPSG:4326", Affine(1e-7, 0, -52, 0, -1e-7, -29)),
         ("EPSG:3857", Affine(0.01, 0, 1_000_000, 0, -0.01, 7_000_000)),
         ("EPSG:2264", Affine(0.03, 0.01, 2_100_000, 0.01, -0.03, 700_000)),

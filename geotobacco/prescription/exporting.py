@@ -118,7 +118,7 @@ def export_zones(
     left = check(read_back, plan, workers, written.cell_m) if plan.weeds else _NONE_LEFT
     made = figures(plan, read_back, left)
     added_m2 = made.sprayed_area_m2 - ground.area_m2(zones.on)
-    if added_m2 > 0.01 * made.sprayed_area_m2:
+    if added_m2 > 0.01 * made.sprayed_area_m2 and (plan.terms.job or not plan.weeds):
         edge = ", some of it in cells that reach past the boundary" * bool(written.cell_m)
         note = f"Fitting the map to this target added {made.area(added_m2)} of spraying{edge}."
         made = replace(made, notes=(*made.notes, note))
