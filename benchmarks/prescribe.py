@@ -22,6 +22,7 @@ def main(folder: Path) -> None:
     parser.add_argument("--weeds", type=int, default=1_000_000, help="on a hectare per 10,000")
     parser.add_argument("--machine", default="nozzle", help="a preset, or none")
     parser.add_argument("--geopandas", action="store_true", help="time the peer too")
+    parser.add_argument("--targets", nargs="+", choices=EXPORTS, default=EXPORTS)
     given = parser.parse_args()
     weeds, field, shapefile = (folder / name for name in ("weeds.gpkg", "field.gpkg", "p.shp"))
 
@@ -38,8 +39,8 @@ def main(folder: Path) -> None:
     print(f"prescribe: {prescribe_s:.1f} s, {prescribe_s / quarter_s:.1f} times a quarter field's")
     print(f"GeoPandas: {peer_cost}")
     row("Target", "Seconds, with `prescribe`", "Times as fast as GeoPandas", "Peak MB")
-    for name, flags in EXPORTS.items():
-        target = name.split()[0]
+    for name in given.targets:
+        target, flags = name.split()[0], EXPORTS[name]
         cost = measure(*GEOTOBACCO, "export", shapefile, folder / name, "--target", target, *flags)
         seconds = prescribe_s + cost.seconds
         ratio = f"{peer_cost.seconds / seconds:.1f}" if peer_cost else ""

@@ -17,13 +17,14 @@ _NORMALS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _SMALL, _CELL, _TOLERANCE = 0.6, 0.4, 0.008
 
 
-def buffered(weeds: np.ndarray, distance_m: float) -> shapely.Geometry:
-    """``weeds`` are polygons in metres."""
+def buffered(weeds: np.ndarray, distance_m: float, tolerance_m: float = 0) -> shapely.Geometry:
+    """``weeds`` are polygons in metres. A tolerance adds that much, and can save much time."""
+    tolerance_m = max(tolerance_m, _TOLERANCE * distance_m)
     bounds = shapely.bounds(weeds)
     small = (bounds[:, 2:] - bounds[:, :2]).max(axis=1) < _SMALL * distance_m
     # GEOS cuts arcs into chords, which at 12 to a quarter fall up to 0.5% short.
-    reach_m = distance_m * (1.005 + _TOLERANCE) + SLACK_M
-    large = shapely.simplify(weeds[~small], _TOLERANCE * distance_m)
+    reach_m = distance_m * 1.005 + tolerance_m + SLACK_M
+    large = shapely.simplify(weeds[~small], tolerance_m)
     pieces = [
         shapely.buffer(large, reach_m, quad_segs=12, join_style="round" if distance_m else "mitre")
     ]

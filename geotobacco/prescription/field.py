@@ -14,6 +14,8 @@ from geotobacco.vector.shapes import Ground, clipped, dissolved, merged, polygon
 
 #: Outlines that follow pixel edges are smoothed outward by about this much.
 _SMOOTHING_M = 0.02
+#: Without the steps of its pixels, a plant's outline is buffered many times as fast.
+_PIXEL_STEPS_M = 0.012
 #: Edges that should be one are this far apart at most, after rounding.
 HAIR_M = 0.0005
 #: Keep-out ground counts this far outside the field, where a section or a swath may reach.
@@ -84,7 +86,9 @@ def lay_out(job: Job, seen: shapely.MultiPolygon | None, around_crop: list[np.nd
 def with_margin(batches: Iterable[np.ndarray], margin_m: float) -> Iterable[np.ndarray]:
     for polygons in filter(len, batches):
         ground = Ground.around(polygons[0])
-        yield repaired(polygons_in(ground.degrees(buffered(ground.metres(polygons), margin_m))))
+        yield repaired(
+            polygons_in(ground.degrees(buffered(ground.metres(polygons), margin_m, _PIXEL_STEPS_M)))
+        )
 
 
 def _smoothed(polygons: np.ndarray, ground: Ground) -> np.ndarray:
