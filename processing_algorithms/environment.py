@@ -136,7 +136,7 @@ def _create(feedback: QgsProcessingFeedback) -> Python:
             return base
     raise QgsProcessingException(
         "GeoTobacco needs Python 3.10 or later, and none was found; QGIS has "
-        f"{sys.version.split()[0]}. Update QGIS, or install Python 3.12, then set up again."
+        f"{sys.version.split()[0]}. Get a newer QGIS, or install Python 3.12, and try again."
     )
 
 
