@@ -13,7 +13,8 @@ from geotobacco.prescription.naming import plain_name
 from geotobacco.vector.layers import write_layer
 from geotobacco.vector.shapes import polygons_in
 
-CELL_M = 1.0
+#: About what mapping programs write for it. Short patches get the finer cells.
+_CELL_M = (0.5, 1.0)
 #: At four bytes each, under the 10 MB that the controller takes.
 _MOST_CELLS = 2_450_000
 
@@ -24,7 +25,9 @@ def write(request: Request) -> Written:
     names = np.full(len(boundary), plain_name(plan.terms.name), object)
     write_layer(outline, "boundary", boundary, WGS84, {"name": names})
 
-    cells = grids.on_cells(request, lattice := grids.north_up(request, CELL_M, _MOST_CELLS))
+    patch_m = plan.terms.machine.shortest_patch_m if plan.terms.lanes else np.inf
+    lattice = grids.north_up(request, float(np.clip(patch_m / 4, *_CELL_M)), _MOST_CELLS)
+    cells = grids.on_cells(request, lattice)
     (height, width), (west, south) = lattice.shape, lattice.origin
     across, up = (lattice.cell_m / lattice.metres_per_degree).tolist()
     north = south + height * up
