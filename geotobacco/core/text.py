@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree
 
 _SCORE_NAMES = {"miou": "mIoU", "iou": "IoU"}
 
@@ -21,6 +22,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """With the byte order mark that Excel needs."""
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([header, *rows])
+
+
+def write_xml(path: Path, root: Element) -> None:
+    with path.open("wb") as file:
+        ElementTree(root).write(file, "UTF-8", xml_declaration=True)
 
 
 def scores_text(scores: Mapping[str, float | None]) -> str:

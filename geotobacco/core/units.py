@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MAX_RATE = 20_000
+
 
 @dataclass(frozen=True)
 class RateUnit:

@@ -11,7 +11,7 @@ from geotobacco.prescription.buffering import buffered
 from geotobacco.prescription.plan import Plan
 from geotobacco.prescription.zones import Zones, divided
 from geotobacco.vector.layers import Bounds
-from geotobacco.vector.shapes import Ground, clipped, merged, polygonal, polygons_in
+from geotobacco.vector.shapes import Ground, clipped, merged, polygonal, polygons_in, widened
 
 #: A field with more weeds is zoned in parts, which keeps memory flat and polygons small.
 WEEDS_PER_PART = 2500
@@ -50,7 +50,7 @@ def _zones(settings: _Settings, part: Bounds) -> Zones:
     plan, box = settings.plan, shapely.box(*part)
     assert plan.weeds
     ground, buffer_m = Ground.around(box), plan.terms.buffer_m
-    reach = ground.degrees(ground.metres(box).buffer(buffer_m + 0.1).envelope)
+    reach = widened(box, buffer_m + 0.1).envelope
     weeds = clipped(plan.weeds.read(within=reach.bounds)[0], reach)
     wanted = ground.degrees(buffered(ground.metres(weeds), buffer_m))
     unseen, off_limits = (

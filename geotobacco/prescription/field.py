@@ -10,7 +10,15 @@ import shapely
 from geotobacco.core.errors import Refusal
 from geotobacco.prescription.buffering import buffered
 from geotobacco.prescription.job import Job, check_exclusions
-from geotobacco.vector.shapes import Ground, clipped, dissolved, merged, polygons_in, repaired
+from geotobacco.vector.shapes import (
+    Ground,
+    clipped,
+    dissolved,
+    merged,
+    polygons_in,
+    repaired,
+    widened,
+)
 
 #: Outlines that follow pixel edges are smoothed outward by about this much.
 _SMOOTHING_M = 0.02
@@ -71,7 +79,7 @@ def lay_out(job: Job, seen: shapely.MultiPolygon | None, around_crop: list[np.nd
     # A thinner gap is rounding, where a boundary runs along the imagery's edge.
     in_metres = ground.metres(gaps)
     unseen = gaps[shapely.area(in_metres) > HAIR_M * shapely.length(in_metres)]
-    near = ground.degrees(ground.metres(boundary).envelope.buffer(_SURROUNDINGS_M).envelope)
+    near = widened(boundary.envelope, _SURROUNDINGS_M).envelope
     keep_out = exclusions = dissolved(clipped(polygons_in([e.area for e in job.exclusions]), near))
     if job.crop_margin_m is not None:
         # Crop may stand anywhere that was not seen, just past the boundary too.

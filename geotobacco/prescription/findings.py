@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from geotobacco.core.classes import CROP, SOIL, WEED, class_value
+from geotobacco.core.classes import CROP, WEED, class_value
 from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
 from geotobacco.raster.classes import Outlines
@@ -57,8 +57,8 @@ class Findings:
 
     def weeds(self, workers: Workers) -> Iterator[np.ndarray]:
         """Batches of valid, single polygons. In a fallow job, every plant is one."""
-        spared = (SOIL,) if self._kind == "fallow" else (SOIL, CROP)
-        yield from self._from_layers({None, CROP, WEED, SOIL} - set(spared), workers)
+        wanted = {None, WEED, CROP} if self._kind == "fallow" else {None, WEED}
+        yield from self._from_layers(wanted, workers)
         if self._kind == "fallow":
             yield from self._from_classes((CROP,), workers)
         elif self._kind == "selective" and self.seen is None:

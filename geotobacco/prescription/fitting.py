@@ -108,10 +108,11 @@ class _Merger:
             self._budget *= 2 if polygons_over > 2 else 1.25
         elif may_coarsen:
             self._block_m *= 1.6 if max(vertices_over, polygons_over) > 2 else 1.2
-        if not may_join:
             self._masks = [mask | self._coarsened(mask) for mask in self._masks]
+        else:
+            return False
         self._masks = [followable(mask, self._free, self._patch) for mask in self._masks]
-        return may_join or may_coarsen
+        return True
 
     def _levels(self) -> np.ndarray:
         return np.maximum.reduce([m * np.uint8(level) for level, m in enumerate(self._masks, 1)])

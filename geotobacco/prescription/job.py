@@ -10,13 +10,13 @@ import numpy as np
 import shapely
 
 from geotobacco.core.errors import Refusal
-from geotobacco.core.units import length
+from geotobacco.core.units import MAX_RATE, length
 from geotobacco.prescription.alignment import Alignment
 from geotobacco.prescription.machine import RTK_ACCURACY_M, Machine
 from geotobacco.vector.boundary import Boundary, Move, Outline
 from geotobacco.vector.exclusions import read_exclusion
 from geotobacco.vector.gcj02 import from_gcj02
-from geotobacco.vector.shapes import Ground, merged, polygonal
+from geotobacco.vector.shapes import Ground, polygonal, widened
 
 #: How far imagery flown without RTK may lie from the ground.
 PLAIN_IMAGERY_M = 3.0
@@ -29,7 +29,6 @@ LEAST_CROP_MARGIN_M = 0.2
 FAR_M = 1000.0
 #: Room for the widest swath and a grid's cell, whatever the target.
 _COLLAR_M = 13.0
-MAX_RATE = 20_000
 
 
 @dataclass(frozen=True)
@@ -89,10 +88,9 @@ class Job:
         """In the imagery. A non-selective job must also see the crop that its spray could reach."""
         boundary, machine = self.boundary, self.machine
         if boundary and self.crop_margin_m is not None:
-            ground, cell_m = Ground.around(boundary.area), machine.section_width_m or 0
+            cell_m = machine.section_width_m or 0
             reach_m = self.crop_margin_m + 2 * (cell_m + machine.shortest_patch_m) + _COLLAR_M
-            wider = ground.degrees(ground.metres(boundary.area).buffer(reach_m))
-            boundary = replace(boundary, area=polygonal(wider))
+            boundary = replace(boundary, area=polygonal(widened(boundary.area, reach_m)))
         return (
             boundary.moved(self.alignment.to_imagery) if boundary and self.alignment else boundary
         )
@@ -103,14 +101,10 @@ class Job:
         return replace(self, boundary=part, is_trial=True)
 
     def with_outlines_moved(self, move: Move) -> "Job":
-        exclusions = tuple(_moved(each, move) for each in self.exclusions)
+        exclusions = tuple(each.moved(move) for each in self.exclusions)
         return replace(
             self, boundary=self.boundary and self.boundary.moved(move), exclusions=exclusions
         )
-
-
-def _moved(outline: Outline, move: Move) -> Outline:
-    return replace(outline, area=merged(shapely.transform([outline.area], move)))
 
 
 def parse_rate_steps(
@@ -144,18 +138,20 @@ def read_exclusions(
     each = buffers_m if len(buffers_m) == len(sources) else [*buffers_m, 0][:1] * len(sources)
     outlines = list(map(partial(read_exclusion, field=boundary and boundary.area), sources, each))
     if gcj02:
-        as_given, outlines = outlines, [_moved(outline, from_gcj02) for outline in outlines]
-        for given, outline in zip(as_given, outlines, strict=True) if boundary else ():
-            if boundary and given.area.distance(boundary.area) + 1e-3 < outline.area.distance(
-                boundary.area
-            ):
-                raise Refusal(
-                    f"--gcj02 converts exclusions too, and would move {given.name} off the field. "
-                    "Trace it on the same base map as the boundary."
-                )
+        outlines = [_from_base_map(outline, boundary) for outline in outlines]
     if boundary and not boundary.protected.is_empty:
         outlines.append(Outline(boundary.protected, boundary.name, False))
     return tuple(outlines)
+
+
+def _from_base_map(given: Outline, boundary: Boundary | None) -> Outline:
+    moved = given.moved(from_gcj02)
+    if boundary and given.area.distance(boundary.area) + 1e-3 < moved.area.distance(boundary.area):
+        raise Refusal(
+            f"--gcj02 converts exclusions too, and would move {given.name} off the field. "
+            "Trace it on the same base map as the boundary."
+        )
+    return moved
 
 
 def check_exclusions(job: Job, field: shapely.Geometry) -> None:

@@ -45,7 +45,7 @@ def lay_lanes(job: Job, boundary: shapely.Geometry) -> Lattice:
         heading, through = _longest_edge(ground.metres(boundary))
     patch_m = machine.shortest_patch_m
     cells = min(_CELLS_PER_PATCH, max(1, int(patch_m / _SHORTEST_CELL_M)))
-    place = through / ground.scale + ground.origin
+    place = ground.to_places(through)
     length_m = max(patch_m / cells, _SHORTEST_CELL_M)
     return Lattice.over(boundary, heading % 180, length_m, machine.section_width_m, place)
 

@@ -12,7 +12,7 @@ import shapely
 from geotobacco.core.errors import Refusal
 from geotobacco.core.geodesy import metres_per_degree
 from geotobacco.core.units import length
-from geotobacco.vector.shapes import Ground
+from geotobacco.vector.shapes import Ground, size_m
 
 MAX_CELLS = 150_000_000
 
@@ -54,8 +54,8 @@ class Lattice:
     @classmethod
     def north_up(cls, area: shapely.Geometry, cell_m: float, most: float = np.inf) -> "Lattice":
         """Cells grow if there would be more than ``most``. The origin has 9 decimals."""
-        size_m = np.ptp(np.reshape(Ground.around(area).metres(area).bounds, (2, 2)), axis=0)
-        while np.prod(size_m / cell_m + 3) > most:
+        sides_m = size_m(area)
+        while np.prod(sides_m / cell_m + 3) > most:
             cell_m *= 1.02
         made = cls.over(area, 90, cell_m, cell_m, np.array(area.bounds[:2]) - 1e-8)
         return replace(made, origin=(round(made.origin[0], 9), round(made.origin[1], 9)))

@@ -15,7 +15,7 @@ from geotobacco.prescription.lanes import lay_lanes
 from geotobacco.prescription.lattice import Lattice
 from geotobacco.prescription.plan import Plan
 from geotobacco.vector.layers import write_layer
-from geotobacco.vector.shapes import Ground, merged, polygons_in
+from geotobacco.vector.shapes import Ground, merged, polygons_in, widened
 
 #: An F and a dot, which no turn or mirror maps onto themselves. Rows run across the lanes.
 _PATTERN = ("XXXX", "X...", "XX..", "X..X", "X...")
@@ -70,8 +70,7 @@ def write_pattern(job: Job, weeds: Path, pegs: Path) -> tuple[Job, np.ndarray]:
     corners = np.vstack([shapely.get_coordinates(polygon)[:-1] for polygon in polygons])
     rows = ([n, f"{north:.8f}", f"{east:.8f}"] for n, (east, north) in enumerate(corners, 1))
     write_csv(pegs, ["corner", "latitude", "longitude"], rows)
-    ground = Ground.around(polygons[0])
-    near = ground.degrees(ground.metres(merged(polygons)).buffer(_AROUND_M).envelope)
+    near = widened(merged(polygons), _AROUND_M).envelope
     lane_edge = lanes.to_places(lanes.to_cells(corners[0]).round() + np.array([[0, 0], [100, 0]]))
     on_same_lanes = replace(
         job.within(near),

@@ -21,7 +21,7 @@ from geotobacco.prescription.plan import Plan, Terms, write_plan
 from geotobacco.prescription.runs import followable
 from geotobacco.prescription.zones import Zones
 from geotobacco.vector.layers import open_layer, write_layer
-from geotobacco.vector.shapes import clipped, polygons_in
+from geotobacco.vector.shapes import clipped, polygons_in, trimmed
 
 
 def write_prescription(
@@ -99,7 +99,7 @@ def _write_weeds(findings: Findings, job: Job, plan: Path, workers: Workers) -> 
         if job.boundary:
             shapely.prepare(job.boundary.area)
             in_field = weeds[shapely.intersects(job.boundary.area, weeds)]
-            pieces = clipped(in_field, job.boundary.area)
+            pieces = trimmed(in_field, job.boundary.area)
         write_layer(plan, "weeds", pieces, WGS84, indexed=indexed)
         inside, outside = inside + len(in_field), outside + len(weeds) - len(in_field)
     if job.boundary and outside and not inside and findings.seen is None:

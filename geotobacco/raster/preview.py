@@ -17,6 +17,10 @@ _SIDE_PX = 2048
 BLANK = 235
 
 
+def _factor(grid: Grid) -> int:
+    return 1 << (max(grid.width, grid.height) // _SIDE_PX).bit_length()
+
+
 @dataclass(frozen=True)
 class Preview:
     grid: Grid
@@ -26,7 +30,7 @@ class Preview:
 
     @classmethod
     def blank(cls, grid: Grid) -> "Preview":
-        factor = 1 << (max(grid.width, grid.height) // _SIDE_PX).bit_length()
+        factor = _factor(grid)
         shape = (grid.height // factor + 2, grid.width // factor + 2, 3)
         return cls(grid, factor, np.full(shape, BLANK, np.uint8))
 
@@ -47,7 +51,7 @@ def read_preview(path: Path, bands: str | None, crs: str | None, workers: Worker
     with Source(path) as source:
         imagery = open_imagery(source, bands, crs)
         whole = imagery.grid
-        factor = Preview.blank(whole).factor
+        factor = _factor(whole)
         grid = whole.resized(max(1, whole.width // factor), max(1, whole.height // factor))
         preview = Preview(grid, 1, np.empty((grid.height, grid.width, 3), np.uint8))
         reader = Reader(imagery, grid, (BLANK,) * 3)

@@ -31,7 +31,7 @@ class Map:
         self.legend: dict[str, Colour] = {}
 
     def _pixels(self, places: np.ndarray) -> np.ndarray:
-        metres = (places - self._ground.origin) * self._ground.scale
+        metres = self._ground.to_metres(places)
         return (
             metres * [self._px_per_m, -self._px_per_m]
             + np.array([self.width, self.height]) / 2

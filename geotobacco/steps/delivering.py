@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from geotobacco.core.units import MAX_RATE
 from geotobacco.steps import job_options as j
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
@@ -107,7 +108,7 @@ def test_pattern(
     *,
     target: j.Target,
     rate: Annotated[
-        float, About("Rate of water.", "N", (0.001, 20_000), label="Rate of water")
+        float, About("Rate of water.", "N", (0.001, MAX_RATE), label="Rate of water")
     ] = 100,
     unit: j.Unit = "L/ha",
     overwrite: o.Overwrite = False,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
+from geotobacco.core.units import MAX_RATE
 from geotobacco.prescription.presets import PRESETS
 from geotobacco.prescription.targets import TARGETS
 from geotobacco.steps import options as o
@@ -11,7 +12,10 @@ from geotobacco.steps.definition import About
 Rate = Annotated[
     float,
     About(
-        "Rate of tank mix where the sprayer is on.", "N", (0.001, 20_000), label="Rate of tank mix"
+        "Rate of tank mix where the sprayer is on.",
+        "N",
+        (0.001, MAX_RATE),
+        label="Rate of tank mix",
     ),
 ]
 Units = Literal["L/ha", "gal/ac", "L/mu"]

@@ -15,7 +15,7 @@ from geotobacco.core.units import figure, length
 from geotobacco.vector.features import read_features, with_loops_filled
 from geotobacco.vector.gcj02 import from_gcj02, in_china
 from geotobacco.vector.layers import split_layer_name, to_wgs84
-from geotobacco.vector.shapes import Ground, is_polygon, merged, polygonal
+from geotobacco.vector.shapes import Ground, is_polygon, merged, polygonal, size_m
 from geotobacco.vector.taskdata import Partfield, read_partfields
 
 MAX_FIELD_SPAN_M = 20_000
@@ -32,6 +32,9 @@ class Outline:
     #: The file's name without its folder, for messages and reports.
     name: str
     was_repaired: bool
+
+    def moved(self, move: Move) -> "Outline":
+        return replace(self, area=merged(shapely.transform([self.area], move)))
 
     def swap_hint(self, is_right: Callable[[shapely.Geometry], object]) -> str:
         """The fix for an outline that lies in the wrong place."""
@@ -122,7 +125,7 @@ def _choose(fields: list[Partfield], chosen: Sequence[str], source: object) -> l
 def _check_size(area: shapely.Geometry, source: object) -> None:
     if area.is_empty:
         raise Refusal(f"The boundary {source} is all obstacles. Export the field again.")
-    span_m = np.ptp(np.reshape(Ground.around(area).metres(area).bounds, (2, 2)), axis=0).max()
+    span_m = size_m(area).max()
     if span_m > MAX_FIELD_SPAN_M:
         raise Refusal(
             f"The boundary {source} is {length(span_m)} across, and the limit is "

@@ -9,7 +9,7 @@ from geotobacco.core.errors import Refusal
 from geotobacco.vector.boundary import Outline
 from geotobacco.vector.features import Feature, read_features, with_loops_filled
 from geotobacco.vector.layers import split_layer_name
-from geotobacco.vector.shapes import Ground, is_polygon, merged, repaired
+from geotobacco.vector.shapes import is_polygon, merged, repaired, widened
 
 MAX_BUFFER_M = 1000.0
 _COLUMNS = ("buffer_m", "buffer")
@@ -37,9 +37,7 @@ def read_exclusion(
             )
         is_valid &= bool(shapely.is_valid(polygons).all())
         for part in np.concatenate([repaired(polygons), others]):
-            ground = Ground.around(part)
-            wider = ground.metres(part).buffer(distance_m * _CHORDS) if distance_m else None
-            areas.append(part if wider is None else ground.degrees(wider))
+            areas.append(widened(part, distance_m * _CHORDS) if distance_m else part)
     if not areas:
         raise Refusal(f"The exclusion {source} holds no shape. Save its edits, or leave it out.")
     return Outline(merged(np.array(areas)), split_layer_name(source)[0].name, not is_valid)

@@ -22,11 +22,17 @@ class Ground:
         centre = np.reshape(geometry.bounds, (2, 2)).mean(axis=0)
         return cls(centre, metres_per_degree(centre[1]))
 
+    def to_metres(self, places: np.ndarray) -> np.ndarray:
+        return (places - self.origin) * self.scale
+
+    def to_places(self, points: np.ndarray) -> np.ndarray:
+        return points / self.scale + self.origin
+
     def metres(self, geometry: shapely.Geometry) -> shapely.Geometry:
-        return shapely.transform(geometry, lambda points: (points - self.origin) * self.scale)
+        return shapely.transform(geometry, self.to_metres)
 
     def degrees(self, geometry: shapely.Geometry) -> shapely.Geometry:
-        return shapely.transform(geometry, lambda points: points / self.scale + self.origin)
+        return shapely.transform(geometry, self.to_places)
 
     def grown(self, polygons: np.ndarray, distance_m: float) -> np.ndarray:
         """By a hair's breadth, or shrunk by one, with their corners kept."""
@@ -40,6 +46,17 @@ class Ground:
 
     def area_m2_each(self, polygons: np.ndarray) -> np.ndarray:
         return shapely.area(polygons) * self.scale.prod()
+
+
+def size_m(geometry: shapely.Geometry) -> np.ndarray:
+    """From west to east, and from south to north."""
+    corners = Ground.around(geometry).to_metres(np.reshape(geometry.bounds, (2, 2)))
+    return np.ptp(corners, axis=0)
+
+
+def widened(geometry: shapely.Geometry, distance_m: float) -> shapely.Geometry:
+    ground = Ground.around(geometry)
+    return ground.degrees(ground.metres(geometry).buffer(distance_m))
 
 
 def simple_parts(geometries: np.ndarray | shapely.Geometry) -> np.ndarray:
@@ -103,7 +120,11 @@ def minus(polygons: np.ndarray, others: np.ndarray) -> np.ndarray:
 def clipped(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     """What lies in the area. Only the few polygons on its edge need cutting."""
     shapely.prepare(area)
-    polygons = polygons[shapely.intersects(area, polygons)]
+    return trimmed(polygons[shapely.intersects(area, polygons)], area)
+
+
+def trimmed(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+    """For polygons that are known to meet an area, which has been prepared."""
     crossing = ~shapely.contains_properly(area, polygons)
     cut = polygons_in(shapely.intersection(polygons[crossing], area))
     return np.concatenate([polygons[~crossing], cut])

@@ -20,7 +20,7 @@ from geotobacco.prescription.lattice import Lattice
 from geotobacco.prescription.naming import short_name
 from geotobacco.prescription.runs import painted, runs
 from geotobacco.prescription.zones import Cells
-from geotobacco.vector.shapes import polygons_in
+from geotobacco.vector.shapes import Ground, polygons_in
 
 _PATCH = "5\n27,151,160\n" + "%.4f,%.4f,0\n" * 4
 #: Patches are kept about as short as those that it records itself.
@@ -33,16 +33,17 @@ def write(request: Request) -> Written:
     if len(rates) > 1:
         raise Refusal("AgOpenGPS only switches sections, and this map has several rates. Use one.")
     start = plan.field.ground.origin.round(9)
+    plane = _plane(start)
     lines = [time.strftime("%Y-%B-%d %I:%M:%S %p"), "$FieldDir", short_name(plan.terms.name)]
     lines += ["$Offsets", "0,0", "Convergence", "0", "StartFix", f"{start[1]:.9f},{start[0]:.9f}"]
     _save(header, "\n".join(lines) + "\n")
     _save(
         outline,
-        "$Boundary\n" + "".join(_fence(ring, start) for ring in _rings(plan.field.boundary)),
+        "$Boundary\n" + "".join(_fence(plane.metres(ring)) for ring in _rings(plan.field.boundary)),
     )
 
     cells = grids.on_cells(request, lattice := plan.terms.lanes or grids.north_up(request))
-    corners = (lattice.to_places(_rectangles(cells)) - start) * metres_per_degree(start[1])
+    corners = plane.to_metres(lattice.to_places(_rectangles(cells)))
     _save(sections, "".join(_PATCH % tuple(patch) for patch in corners.reshape(-1, 8).tolist()))
 
     on = ~_read_sprayed(header, sections, lattice)
@@ -63,11 +64,12 @@ def _rings(boundary: shapely.Geometry) -> np.ndarray:
     return shapely.get_rings(parts[0] if len(parts) == 1 else boundary.convex_hull)
 
 
-def _fence(ring: shapely.LinearRing, start: np.ndarray) -> str:
-    in_metres = shapely.transform(
-        ring, lambda places: (places - start) * metres_per_degree(start[1])
-    )
-    points = shapely.get_coordinates(shapely.segmentize(in_metres, 2))
+def _plane(start: np.ndarray) -> Ground:
+    return Ground(start, metres_per_degree(start[1]))
+
+
+def _fence(ring: shapely.LinearRing) -> str:
+    points = shapely.get_coordinates(shapely.segmentize(ring, 2))
     headings = np.arctan2(*np.diff(points, axis=0).T) % (2 * np.pi)
     rows = (f"{e:.3f},{n:.3f},{h:.5f}\n" for (e, n), h in zip(points, headings, strict=False))
     return f"False\n{len(headings)}\n{''.join(rows)}"
@@ -91,7 +93,7 @@ def _read_sprayed(header: Path, sections: Path, lattice: Lattice) -> np.ndarray:
     start = np.array(header.read_text("ascii").split()[-1].split(","), float)[::-1]
     numbers = np.array(sections.read_text("ascii").replace(",", " ").split(), float)
     metres = numbers.reshape(-1, 16)[:, 4:].reshape(-1, 4, 3)[..., :2]
-    corners = lattice.to_cells(metres / metres_per_degree(start[1]) + start)
+    corners = lattice.to_cells(_plane(start).to_places(metres))
     if (np.abs(corners - corners.round()) * lattice.cell_m > SLACK_M / 4).any():
         raise CheckFailed("its sections are not where they were meant to be")
     (first, lane), last = corners[:, 1].round().astype(int).T, corners[:, 3, 0].round().astype(int)

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, parse
+from xml.etree.ElementTree import Element, SubElement, parse
 
 import numpy as np
 import shapely
 
+from geotobacco.core.text import write_xml
 from geotobacco.core.units import RATE_UNITS, figure
 from geotobacco.prescription.drawing import draw_map
 from geotobacco.prescription.formats.request import Request, Written
@@ -136,8 +137,7 @@ def _write_kml(path: Path, plots: list[_Plot], request: Request) -> None:
                     SubElement(SubElement(side, "LinearRing"), "coordinates").text = " ".join(
                         places
                     )
-    with path.open("wb") as file:
-        ElementTree(root).write(file, "UTF-8", xml_declaration=True)
+    write_xml(path, root)
 
 
 def _read_kml(path: Path) -> Zones:

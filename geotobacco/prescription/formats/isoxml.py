@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, parse
+from xml.etree.ElementTree import Element, SubElement, parse
 
 import numpy as np
 import shapely
 
 from geotobacco.core.errors import Refusal
+from geotobacco.core.text import write_xml
 from geotobacco.core.units import RATE_UNITS
 from geotobacco.prescription.fitting import fitted
 from geotobacco.prescription.formats import grids
@@ -37,11 +38,11 @@ def write(request: Request) -> Written:
         )
         zones = fitted(request.zones, plan, limits)
         _add_polygon_zones(task, zones, per_unit)
-        _save(root, xml)
+        write_xml(xml, root)
         return Written(_read_polygons(xml, 1 / per_unit), zones.volume(plan.field.ground))
     cells = grids.on_cells(request, grids.north_up(request))
     _add_grid(task, cells, per_unit, options.isoxml_layout[-1], grid)
-    _save(root, xml)
+    write_xml(xml, root)
     return grids.written(cells, *_read_grid(xml, grid), 1 / per_unit)
 
 
@@ -120,11 +121,6 @@ def _add_grid(task: Element, cells: Cells, per_unit: float, kind: str, path: Pat
         "GRD",
         place | size | {"G": "GRD00001", "H": str(content.nbytes), "I": kind} | template,
     )
-
-
-def _save(root: Element, path: Path) -> None:
-    with path.open("wb") as file:
-        ElementTree(root).write(file, "UTF-8", xml_declaration=True)
 
 
 def _zone_values(xml: Path) -> tuple[Element, dict[Element, int]]:

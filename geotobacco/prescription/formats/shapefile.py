@@ -7,9 +7,9 @@ import shapely
 
 from geotobacco.core.errors import Refusal
 from geotobacco.core.geodesy import WGS84
+from geotobacco.core.units import MAX_RATE
 from geotobacco.prescription.fitting import fitted
 from geotobacco.prescription.formats.request import Request, Written
-from geotobacco.prescription.job import MAX_RATE
 from geotobacco.prescription.zones import Zones
 from geotobacco.vector.layers import open_layers, to_wgs84, write_layer
 from geotobacco.vector.shapes import is_polygon, repaired
