@@ -19,20 +19,21 @@ INPUT = "pixels"
 
 
 def to_onnx(net: nn.Module, card: Card) -> onnx.ModelProto:
-    """For any height and width."""
-    file, sides = io.BytesIO(), {2: "height", 3: "width"}
+    """For any height and width, unless the card names one."""
+    file, side = io.BytesIO(), card.input_px or 2 * STRIDE_PX
+    sides = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in (INPUT, "scores")}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # The newer exporter writes the source files' absolute paths into the model.
         torch.onnx.export(
             net.eval(),
-            (torch.zeros(1, len(card.bands), 2 * STRIDE_PX, 2 * STRIDE_PX),),
+            (torch.zeros(1, len(card.bands), side, side),),
             file,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=17,
             input_names=[INPUT],
             output_names=["scores"],
-            dynamic_axes={INPUT: sides, "scores": sides},
+            dynamic_axes=None if card.input_px else sides,
         )
     return onnx.load_from_string(file.getvalue())
 

@@ -34,8 +34,14 @@ class Card(BaseModel):
     #: The side of the tile that it labels at once, and the context that it needs around it.
     tile_px: Annotated[int, Field(gt=0, le=4096, multiple_of=STRIDE_PX)]
     margin_px: Annotated[int, Field(ge=0, le=1024, multiple_of=STRIDE_PX // 2)]
+    #: Set when the network takes only squares of this side.
+    input_px: Annotated[int, Field(gt=0, le=4096)] | None = None
+    #: An upscaler has no classes. It returns its bands, this many times as fine.
+    scale: Annotated[int, Field(ge=1, le=8)] = 1
     #: Added to each class's score before the best is chosen.
     preference: tuple[FiniteFloat, ...]
+    #: The tensors of the ONNX graph (NCHW, finest first) that a new head can be fitted on.
+    features: tuple[str, ...] = ()
     precision: str = "float32"
     training_data: tuple[str, ...] = ()
     licence: str = "not stated"
@@ -47,8 +53,12 @@ class Card(BaseModel):
     def _lengths_agree(self) -> "Card":
         if not len(self.bands) == len(self.mean) == len(self.std):
             raise ValueError("mean and std need one value per band")
-        if not 0 < len(self.preference) == len(self.classes):
+        if len(self.preference) != len(self.classes):
             raise ValueError("preference needs one value per class")
+        if bool(self.classes) == (self.scale > 1):
+            raise ValueError("a model has either classes or a scale")
+        if self.input_px and self.input_px < self.tile_px + 2 * self.margin_px:
+            raise ValueError("the tile and its margins must fit in input_px")
         return self
 
     @property
