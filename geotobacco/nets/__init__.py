@@ -8,8 +8,12 @@ from functools import partial
 from torch import nn
 
 from geotobacco.core.errors import Refusal
+from geotobacco.nets import dpt, smp_pairs, vmamba
+from geotobacco.nets.changemamba import ChangeMamba
 from geotobacco.nets.light_unet import LightUnet
-from geotobacco.nets.smp_unet import smp_unet
+from geotobacco.nets.pretrained import load_encoder, refuse_download
+
+__all__ = ["PAPER_ENSEMBLE", "TABLE_3", "Architecture", "architecture", "load_encoder"]
 
 # timm warns that an encoder leaves out the ImageNet classifier.
 logging.getLogger("timm").setLevel(logging.ERROR)
@@ -17,22 +21,114 @@ logging.getLogger("timm").setLevel(logging.ERROR)
 
 @dataclass(frozen=True)
 class Architecture:
+    name: str
     #: From (bands, classes, pretrained) to a network that maps normalized NCHW pixels to class
     #: scores of the same height and width.
     build: Callable[[int, int, bool], nn.Module]
     tile_px: int
     margin_px: int
     learning_rate: float
+    #: Set when its ONNX export takes only squares of this side.
+    input_px: int | None = None
+    #: The data that its pretrained encoder learnt from. None when no such weights exist.
+    pretrained_on: str | None = "ImageNet-1k"
 
 
-ARCHITECTURES = {
-    "unet-light": Architecture(LightUnet, 1024, 32, 6e-3),
-    "unet-resnet18": Architecture(partial(smp_unet, "tu-resnet18"), 512, 96, 5e-4),
-    "unet-resnet34": Architecture(partial(smp_unet, "tu-resnet34"), 512, 96, 5e-4),
+_CNNS = ("efficientnet-b5", "resnext101_32x8d", "resnet101")
+_ROWS = (
+    *(f"{d}-{e}" for e in _CNNS for d in ("fpn", "unet", "deeplabv3+", "unet++")),
+    *(f"manet-{encoder}" for encoder in _CNNS),
+    *(f"{decoder}-mit_b5" for decoder in ("fpn", "unet", "manet")),
+    *(f"dpt-dinov2-{size}" for size in "lbs"),
+    *(f"{decoder}-vmamba-{size}" for decoder in ("changemamba", "upernet") for size in "bts"),
+)
+#: The networks that the tobacco paper compares, by their rows in its Table 3.
+TABLE_3 = dict(enumerate(_ROWS, start=1))
+PAPER_ENSEMBLE = (17, 19, 20, 22)
+
+_ALIASES = {f"row-{row}": name for row, name in TABLE_3.items()}
+_KNOWN_TO_WORK = (*_ROWS, "unet-resnet18", "unet-resnet34")
+_VMAMBA_CHECKPOINTS = {
+    "vmamba-t": "vssm1_tiny_0230s_ckpt_epoch_264.pth",
+    "vmamba-s": "vssm_small_0229_ckpt_epoch_222.pth",
+    "vmamba-b": "vssm_base_0229_ckpt_epoch_237.pth",
+}
+#: Tile and margin. A network that sees all of its input at once gets the paper's 256 pixels in
+#: all, since it answers differently on inputs much larger than those it learnt from.
+_LOCAL, _GLOBAL = (512, 96), (224, 16)
+_LOCAL_DECODERS = ("unet", "unet++", "fpn", "linknet", "segformer")
+
+
+@dataclass(frozen=True)
+class _Family:
+    learning_rate: float
+    window: tuple[int, int] = _GLOBAL
+    exports_any_size: bool = False
+    pretrained_on: str | None = "ImageNet-1k"
+
+
+#: By the start of the encoder's name. The first that matches counts.
+_FAMILIES = {
+    ("resnet18", "resnet34"): _Family(5e-4, _LOCAL, True),
+    ("resnet", "resnext"): _Family(3e-4, _LOCAL, True),
+    ("efficientnet-b5",): _Family(3e-4, _GLOBAL, True, "ImageNet-12k and ImageNet-1k"),
+    ("mit_b0", "mit_b1"): _Family(3e-4, _GLOBAL, True),
+    ("mit_",): _Family(6e-5, _GLOBAL, True),
+    ("dinov2-s",): _Family(1e-4, _GLOBAL, True, "LVD-142M"),
+    ("dinov2-",): _Family(2e-5, _GLOBAL, True, "LVD-142M"),
+    ("vmamba-nano",): _Family(3e-3, pretrained_on=None),
+    ("vmamba-",): _Family(1e-4),
+    ("tu-",): _Family(2e-4, pretrained_on="The data of timm's checkpoint"),
+    ("",): _Family(3e-4),
 }
 
 
 def architecture(name: str) -> Architecture:
-    if name not in ARCHITECTURES:
-        raise Refusal(f"There is no architecture named {name!r}. Use {', '.join(ARCHITECTURES)}.")
-    return ARCHITECTURES[name]
+    """By ``DECODER-ENCODER``, or ``row-N`` for a row of Table 3. Nothing is fetched or opened."""
+    canonical = _ALIASES.get(name.lower(), name.lower())
+    if canonical == "unet-light":
+        return Architecture(canonical, LightUnet, 1024, 32, 6e-3)
+    decoder, _, encoder = canonical.partition("-")
+    build = _builder(decoder, encoder)
+    if not build:
+        raise Refusal(
+            f"There is no architecture named {name!r}. Use unet-light, row-1 to row-27, or "
+            "DECODER-ENCODER, such as unet-resnet34, dpt-dinov2-s or changemamba-vmamba-t. The "
+            f"decoders are changemamba (on vmamba only), {', '.join(smp_pairs.DECODERS)}. "
+            "An encoder is one of segmentation-models-pytorch, or tu-NAME for one of timm."
+        )
+    family = next(each for starts, each in _FAMILIES.items() if encoder.startswith(starts))
+    return Architecture(
+        canonical,
+        partial(_without_download, encoder, build) if encoder in vmamba.SIZES else build,
+        *(family.window if decoder in _LOCAL_DECODERS else _GLOBAL),
+        family.learning_rate,
+        # PAN pools its deepest features three more times, so small inputs vanish.
+        None if family.exports_any_size and decoder != "pan" else smp_pairs.PATCH_PX,
+        family.pretrained_on,
+    )
+
+
+def _builder(decoder: str, encoder: str) -> Callable[[int, int, bool], nn.Module] | None:
+    if decoder == "dpt" and encoder in dpt.SIZES:
+        return partial(dpt.DptDinov2, dpt.SIZES[encoder])
+    if decoder == "changemamba" and encoder in vmamba.SIZES:
+        size, width = vmamba.SIZES[encoder], 32 if encoder == "vmamba-nano" else 128
+        return lambda bands, classes, _: ChangeMamba(size, bands, classes, width)
+    if f"{decoder}-{encoder}" not in _KNOWN_TO_WORK:
+        if decoder not in smp_pairs.DECODERS or not smp_pairs.is_encoder(encoder):
+            return None
+        smp_pairs.check_pair(decoder, encoder)
+    return partial(smp_pairs.smp_pair, decoder, encoder)
+
+
+def _without_download(
+    encoder: str,
+    build: Callable[[int, int, bool], nn.Module],
+    bands: int,
+    classes: int,
+    pretrained: bool,
+) -> nn.Module:
+    if pretrained:
+        raise refuse_download(encoder, _VMAMBA_CHECKPOINTS.get(encoder))
+    return build(bands, classes, False)
