@@ -22,7 +22,7 @@ def to_onnx(net: nn.Module, card: Card) -> onnx.ModelProto:
     """For any height and width, unless the card names one."""
     file, side = io.BytesIO(), card.input_px or 2 * STRIDE_PX
     sides = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in (INPUT, "scores")}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         # The newer exporter writes the source files' absolute paths into the model.
         torch.onnx.export(

@@ -72,8 +72,9 @@ _FAMILIES = {
     ("resnet18", "resnet34"): _Family(5e-4, _LOCAL, True),
     ("resnet", "resnext"): _Family(3e-4, _LOCAL, True),
     ("efficientnet-b5",): _Family(3e-4, _GLOBAL, True, "ImageNet-12k and ImageNet-1k"),
-    ("mit_b0", "mit_b1"): _Family(3e-4, _GLOBAL, True),
-    ("mit_",): _Family(6e-5, _GLOBAL, True),
+    # Exported for any size, MiT goes wrong in OpenVINO once its first input has been 32 x 32.
+    ("mit_b0", "mit_b1"): _Family(3e-4),
+    ("mit_",): _Family(6e-5),
     ("dinov2-s",): _Family(1e-4, _GLOBAL, True, "LVD-142M"),
     ("dinov2-",): _Family(2e-5, _GLOBAL, True, "LVD-142M"),
     ("vmamba-nano",): _Family(3e-3, pretrained_on=None),

@@ -61,6 +61,9 @@ def smp_pair(decoder: str, encoder: str, bands: int, classes: int, pretrained: b
             if isinstance(layer, nn.AdaptiveAvgPool2d) and layer.output_size not in (1, (1, 1)):
                 cells: Any = layer.output_size
                 setattr(parent, name, _PyramidPool(cells if isinstance(cells, int) else cells[0]))
+    if decoder == "pspnet":
+        pyramid = net.decoder.psp
+        pyramid.blocks = nn.ModuleList(_PspBlock(block.pool) for block in pyramid.blocks)
     return _InPatches(net) if "img_size" in options else net
 
 
@@ -126,6 +129,20 @@ class _PyramidPool(nn.Module):
         pixels = torch.arange(side, device=like.device) * self.cells
         inside = ((pixels + self.cells > starts) & (pixels < starts + side)).to(like.dtype)
         return inside / inside.sum(1, keepdim=True)
+
+
+class _PspBlock(nn.Module):
+    """smp's own goes around its pooling layer during export, to an operation that ONNX lacks."""
+
+    def __init__(self, pool: nn.Module) -> None:
+        super().__init__()
+        self.pool = pool
+
+    def forward(self, features: Tensor) -> Tensor:
+        size = features.shape[2:]
+        return functional.interpolate(
+            self.pool(features), size, mode="bilinear", align_corners=True
+        )
 
 
 class _InPatches(nn.Module):
