@@ -1,8 +1,14 @@
 """The operator's sheet, its figures for programs, and the list of weeds to hoe."""
 
+import base64
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import simplejpeg
 
 from geotobacco.core.text import write_csv
 from geotobacco.core.units import RATE_UNITS, figure
@@ -26,15 +32,47 @@ class Summary(Export):
     crop_cover_percent: float
 
 
+@dataclass(frozen=True)
+class Check:
+    """How the map came through its self-check."""
+
+    outcome: Literal["passed", "adapted", "overruled"]
+    #: The check's reasons and notes, as sentences.
+    remarks: tuple[str, ...] = ()
+
+
 def write_sheet(
-    report: Path, summary: Path, facts: Export, picture: Map, left: Left, stick: str
+    report: Path,
+    summary: Path,
+    facts: Export,
+    picture: Map,
+    left: Left,
+    stick: str,
+    *,
+    check: Check | None = None,
+    smallest_weed_m: float | None = None,
+    plants: Mapping[str, Sequence[np.ndarray]] | None = None,
 ) -> None:
-    """``stick`` says where the exported files are, from the report's own folder."""
+    """``stick`` says where the exported files are, from the report's own folder.
+
+    ``plants`` are the contact sheet's RGB pictures, by what their plants are called.
+    """
     picture.ring(left.places, LEFT, "Weeds left")
     target, unit = TARGETS[facts.target], RATE_UNITS[facts.unit]
     values = {"s": facts, "map": picture, "target": target, "unit": unit, "stick": stick}
+    values |= {
+        "check": check,
+        "smallest_weed_m": smallest_weed_m,
+        "plants": {name: list(map(_data_url, each)) for name, each in (plants or {}).items()},
+    }
     write_page(report, "spray.html", figure=figure, length=unit.length_text, **values)
-    summary.write_text(json.dumps(asdict(facts), indent=2) + "\n", encoding="utf-8")
+    known = {"self_check": check and asdict(check), "smallest_weed_m": smallest_weed_m}
+    figures = {name: value for name, value in known.items() if value} | asdict(facts)
+    summary.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
+
+
+def _data_url(rgb: np.ndarray) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(rgb)).decode()
 
 
 def write_hoeing_list(path: Path, job: str | None, left: Left) -> None:
