@@ -8,6 +8,7 @@ from geotobacco.steps.first_look import demo, info
 from geotobacco.steps.learning import evaluate, train_weeds
 from geotobacco.steps.mapping import segment, vectorize
 from geotobacco.steps.spraying import prescribe, spray
+from geotobacco.steps.teaching import teach
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "prescribe",
     "segment",
     "spray",
+    "teach",
     "test_pattern",
     "train_weeds",
     "vectorize",

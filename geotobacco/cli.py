@@ -25,6 +25,7 @@ _ORDER = (
     "prescribe",
     "export",
     "test-pattern",
+    "teach",
     "train",
     "evaluate",
 )

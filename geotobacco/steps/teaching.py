@@ -1,0 +1,89 @@
+"""From a few marks to a model for one field."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from geotobacco.steps import options as o
+from geotobacco.steps.definition import About, step
+
+if TYPE_CHECKING:
+    from geotobacco.weeds.teaching.lesson import Taught
+
+
+@step("teach", "Teach a model from marks", o.MODELS)
+def teach(
+    ortho: Annotated[
+        o.File, About("The orthomosaic of the field.", label="Orthomosaic", kind="raster")
+    ],
+    marks: Annotated[
+        o.File,
+        About("Up to 2,000 points or polygons with a class: crop, weed or soil.", kind="vector"),
+    ],
+    dst: Annotated[
+        o.File,
+        About(
+            "The model (.onnx) to write. The next plants to mark go beside it.",
+            is_output=True,
+            label="Taught model",
+            kind="file",
+            suffixes=(".onnx",),
+        ),
+    ],
+    *,
+    more_marks: Annotated[
+        Sequence[o.File],
+        About("Another layer of marks, such as suggested plants.", "VECTOR", kind="vector"),
+    ] = (),
+    boundary: o.Boundary = None,
+    field: o.FieldName = (),
+    gcj02: o.Gcj02 = False,
+    model: Annotated[
+        o.File | None,
+        About(
+            "The model to start from. By default, the bundled one.",
+            "FILE",
+            label="Base model",
+            advanced=True,
+            kind="file",
+            suffixes=(".onnx",),
+        ),
+    ] = None,
+    bands: o.Bands = None,
+    crs: o.Crs = None,
+    threads: o.Threads = None,
+    overwrite: o.Overwrite = False,
+) -> "Taught":
+    """Make a model for this field from about 20 marked crop plants and 20 marked weeds."""
+    from geotobacco.core.outputs import outputs
+    from geotobacco.core.passes import local_workers
+    from geotobacco.models.files import open_model
+    from geotobacco.raster.source import Source
+    from geotobacco.vector.boundary import read_boundary
+    from geotobacco.weeds.segmentation import suitable_imagery
+    from geotobacco.weeds.suitability import open_weed_model
+    from geotobacco.weeds.teaching.lesson import teach_model
+    from geotobacco.weeds.teaching.marks import read_marks
+    from geotobacco.weeds.teaching.suggestions import unused_name, write_suggestions
+
+    dst, files = Path(dst), [marks, *more_marks]
+    to_mark = unused_name(dst.with_name(f"{dst.stem}-to-mark.gpkg"))
+    outline = read_boundary(boundary, field, gcj02) if boundary else None
+    with (
+        outputs(
+            dst.parent, [to_mark.name, dst.name], overwrite, [model, boundary, *files]
+        ) as stage,
+        Source(Path(ortho)) as source,
+        local_workers(threads) as workers,
+    ):
+        base = open_weed_model(model)
+        imagery = suitable_imagery(source, base.card, bands, crs, None)
+        assert imagery.grid.crs is not None
+        given = read_marks(files, imagery.grid.crs)
+        taught = teach_model(imagery, base, given, stage[dst.name], workers)
+        new = open_model(stage[dst.name])
+        count = write_suggestions(
+            imagery, new, stage[to_mark.name], workers, outline, given.geometries
+        )
+        return replace(taught, to_mark=str(to_mark) if count else None)

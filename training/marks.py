@@ -1,0 +1,120 @@
+"""Measures teaching on a set of labelled photos: ``python training/marks.py SET --pixel-size M``.
+
+SET holds ``train`` and ``test``. Clicks are simulated from the labels of ``train``, and the taught
+models are scored on its last fifth, where no click falls. With --test, clicks fall on all of
+``train``, and the scores are on ``test``.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+
+from geotobacco.core.classes import CROP, WEED
+from geotobacco.datasets.example import Example
+from geotobacco.datasets.labelled import LabelledData, Reading
+from geotobacco.datasets.metrics import score
+from geotobacco.datasets.splits import hold_out
+from geotobacco.models.card import Card
+from geotobacco.models.files import Model, open_model
+from geotobacco.models.tiles import best_class, picture_scores
+from geotobacco.raster.decoding import Pixels
+from geotobacco.weeds.suitability import open_weed_model
+from geotobacco.weeds.teaching.head import fit_head
+from geotobacco.weeds.teaching.probe import Probe
+from geotobacco.weeds.teaching.samples import CHIP_PX, Chip, chip_windows, sample
+
+#: In the photo's pixels: the least that a person would click on, and how far a click strays.
+LEAST_PX, STRAY_PX = 12, 1.0
+
+
+def photos(folder: Path, pixel_size_m: float, card: Card) -> list[Example]:
+    data = LabelledData(folder, Reading(photo_pixel_size_m=pixel_size_m))
+    return list(data.examples(data.splits[None], card.pixel_size_m, 0, card.fill))
+
+
+def clicks(
+    examples: Sequence[Example], value: int, count: int, rng: np.random.Generator
+) -> Iterator[tuple[Example, shapely.Point]]:
+    """Plants are drawn in proportion to their width, and clicked towards their middle."""
+    plants = []
+    for example in examples:
+        areas = cv2.connectedComponentsWithStats((example.mask == value).view(np.uint8))[2][:, -1]
+        plants += [(example, n, area) for n, area in enumerate(areas) if n and area >= LEAST_PX]
+    widths = np.sqrt([area for _, _, area in plants])
+    for at in rng.choice(len(plants), count, replace=False, p=widths / widths.sum()):
+        example, number, _ = plants[at]
+        plant = cv2.connectedComponents((example.mask == value).view(np.uint8))[1] == number
+        depth = cv2.distanceTransform(plant.view(np.uint8), cv2.DIST_L2, 3)[plant].astype(float)
+        place = rng.choice(np.argwhere(plant), p=depth**2 / (depth**2).sum())
+        place = (place + rng.normal(0.5, STRAY_PX, 2)).clip(0, np.array(plant.shape) - 0.5)
+        yield example, shapely.Point(place[::-1] * len(example.rgb) / len(plant))
+
+
+def chips(examples: Sequence[Example], count: int, seed: int, card: Card) -> Iterator[Chip]:
+    rng = np.random.default_rng(seed)
+    marks = [(v, *click) for v in (CROP, WEED) for click in clicks(examples, v, count, rng)]
+    for number, (value, example, point) in enumerate(marks):
+        (window,) = chip_windows(point)
+        top, left = window.row_off + CHIP_PX, window.col_off + CHIP_PX
+        rgb, seen = (
+            cv2.copyMakeBorder(each, *[CHIP_PX] * 4, cv2.BORDER_CONSTANT, value=fill)[
+                top : top + CHIP_PX, left : left + CHIP_PX
+            ]
+            for each, fill in ((example.rgb, card.fill), (np.ones_like(example.rgb[..., 0]), 0))
+        )
+        yield Chip(number, value, point, window, Pixels(rgb, seen))
+
+
+def measure(model: Model, examples: Sequence[Example]) -> list[float]:
+    runtime, card = model.runtime(threads=1), model.card
+    pairs = [(best_class(picture_scores(runtime, card, e.rgb), card), e.mask) for e in examples]
+    scores = score(pairs, card.pixel_size_m)
+    on_crop = [
+        cv2.resize(called, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[mask == CROP]
+        for called, mask in pairs
+    ]
+    mistaken = float((np.concatenate(on_crop) == WEED).mean())
+    return [scores["iou_crop"] or 0, scores["iou_weed"] or 0, mistaken]
+
+
+def show(name: str, figures: Sequence[float]) -> None:
+    print(f"{name:8}{figures[0]:10.3f}{figures[1]:10.3f}{figures[2]:18.1%}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", type=Path)
+    parser.add_argument("--pixel-size", type=float, required=True, help="of the photos, in metres")
+    parser.add_argument("--model", type=Path, help="the base model; by default the bundled one")
+    parser.add_argument("--marks", type=int, default=20, help="of each class")
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--test", action="store_true", help="score on test")
+    given = parser.parse_args()
+
+    base = open_weed_model(given.model)
+    probe, train = Probe(base), photos(given.set / "train", given.pixel_size, base.card)
+    if given.test:
+        scored = photos(given.set / "test", given.pixel_size, base.card)
+    else:
+        train, scored = hold_out(train)
+    print(f"{'':8}{'crop IoU':>10}{'weed IoU':>10}{'crop called weed':>18}")
+    show("base", measure(base, scored))
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "taught.onnx")
+        for seed in range(given.draws):
+            samples = sample(probe, chips(train, given.marks, seed, base.card))
+            head = fit_head(samples, probe.shapes, probe.graph.head)
+            path.write_bytes(probe.graph.grafted(head, probe.shapes, base.card))
+            results.append(measure(open_model(path), scored))
+            show(f"draw {seed + 1}", results[-1])
+    show("mean", np.mean(results, axis=0))
+
+
+if __name__ == "__main__":
+    main()
