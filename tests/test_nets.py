@@ -149,6 +149,12 @@ def test_a_pair_that_cannot_work_is_refused(name):
         nets.architecture(name)
 
 
+def test_a_network_too_large_to_export_is_refused_before_training(monkeypatch):
+    monkeypatch.setattr(nets.smp_pairs, "_ONNX_BYTES", 1_000_000)
+    with pytest.raises(Refusal, match="ONNX file holds"):
+        nets.architecture("segformer-mit_b0")
+
+
 @pytest.mark.parametrize("name", ["linknet-mobilenet_v2", "fpn-vmamba-nano", "dpt-tu-test_vit"])
 def test_other_pairs_work_by_name_with_any_bands(name):
     net = nets.architecture(name).build(4, 2, False)

@@ -15,6 +15,7 @@ from geotobacco.nets.pretrained import safetensors_only
 
 #: The side of the tobacco paper's patches.
 PATCH_PX = 256
+_ONNX_BYTES = 2_000_000_000
 DECODERS = {
     "unet": "Unet",
     "unet++": "UnetPlusPlus",
@@ -73,6 +74,8 @@ def check_pair(decoder: str, encoder: str) -> None:
     try:
         with torch.random.fork_rng([]), torch.device("cpu"), torch.no_grad():
             net = smp_pair(decoder, encoder, 3, 2, False).eval()
+            if sum(tensor.nbytes for tensor in net.state_dict().values()) > _ONNX_BYTES:
+                raise ValueError("its weights are over the 2 GB that an ONNX file holds")
             shape = net(torch.zeros(1, 3, 128, 128)).shape
             if shape != (1, 2, 128, 128):
                 raise ValueError("its output has another size than its input")

@@ -136,7 +136,8 @@ class VMamba(nn.Module):
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         levels, features = [pixels, pixels[:, :0, ::2, ::2]], self.patch_embed(pixels)
-        for blocks, downsample in self.layers:  # type: ignore[misc]
+        for layer in self.layers:
+            blocks, downsample = layer.children()
             levels.append(blocks(features))
             features = downsample(levels[-1])
         return levels
