@@ -6,6 +6,7 @@ from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsFillSymbol,
     QgsMapLayer,
+    QgsMarkerSymbol,
     QgsPalettedRasterRenderer,
     QgsRendererCategory,
     QgsSingleSymbolRenderer,
@@ -32,6 +33,11 @@ def _weeds(layer: QgsMapLayer, unit: str) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_fill("0,0,0,0", "230,30,120", 0.45)))
 
 
+def _plants(layer: QgsMapLayer, unit: str) -> None:
+    properties = {"color": "27,138,72", "outline_color": "255,255,255", "size": "1.6"}
+    layer.setRenderer(QgsSingleSymbolRenderer(QgsMarkerSymbol.createSimple(properties)))
+
+
 def _prescription(layer: QgsMapLayer, unit: str) -> None:
     rates = sorted(layer.uniqueValues(layer.fields().lookupField("RATE")), reverse=True)
     categories = [
@@ -47,6 +53,7 @@ def _prescription(layer: QgsMapLayer, unit: str) -> None:
 
 #: From the top of the map down. Each is the layer's name, too.
 STYLES = {
+    "plants": _plants,
     "weeds": _weeds,
     "prescription": _prescription,
     "classes": _classes,

@@ -4,7 +4,7 @@ Rows are a wave in the plant cover. Its length is read from the spectrum. A bank
 at that length then gives each place its own direction and phase, so rows may bend, stop and turn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -20,6 +20,8 @@ _PEAK_OVER_MEDIAN = 16
 #: Of 1 when every plant is on the line, and 0 when plants stand anywhere.
 _LEAST_ORDER = 0.25
 _LEAST_AMPLITUDE = 0.15
+#: The weight of ground that is wholly covered.
+_FULL = 0.6
 #: Filters grow until they hold about this many plants, so that a thin stand still shows its rows.
 _PLANTS_PER_FILTER = 14
 
@@ -46,6 +48,12 @@ class Rows:
         offset = self.phase[index] / (2 * np.pi) + (rest / normal).real / _CELLS_PER_ROW
         return np.where(self.present[index], (offset + 0.5) % 1 - 0.5, np.nan), normal
 
+    def steady(self) -> "Rows":
+        """Without the places where rows of two directions meet, and either may hold."""
+        doubled = (self.normal**2).astype(np.complex64)[..., None].view(np.float32)
+        agreement = np.linalg.norm(cv2.blur(doubled, (2 * _CELLS_PER_ROW + 1,) * 2), axis=2)
+        return replace(self, present=self.present & (agreement > 0.9))
+
 
 def find_rows(plants: np.ndarray, seen: np.ndarray, pixel_m: float) -> Rows | None:
     """None where nothing stands in rows: broadcast, fallow or bare ground, or a closed canopy."""
@@ -59,7 +67,7 @@ def find_rows(plants: np.ndarray, seen: np.ndarray, pixel_m: float) -> Rows | No
         for mask in (plants, seen)
     )
     # Large plants count for more, or weeds that line the furrows would cancel the crop's rows.
-    cover *= np.minimum(cv2.blur(cover, (3, 3)), 0.6)
+    cover *= np.minimum(cv2.blur(cover, (3, 3)), _FULL)
     cell_m = step * pixel_m
     spacing_m = _spacing_m(cover, shown, cell_m)
     if spacing_m is None:
@@ -100,11 +108,13 @@ def _spacing_m(cover: np.ndarray, shown: np.ndarray, cell_m: float) -> float | N
         power = cv2.remap(power, x, y, cv2.INTER_LINEAR)
         peak, middle = power.max(axis=1), np.median(power, axis=1)
         strength += np.where(peak > _PEAK_OVER_MEDIAN * middle, peak, 0)
+    if not strength.any():
+        return None
     # Seedlings are so small that the harmonics of their rows are as strong as the rows.
-    radius = radii[np.argmax(strength / radii)] if strength.any() else None
+    around = np.abs(radii - radii[np.argmax(strength / radii)]) <= 1
+    radius = np.average(radii[around], weights=strength[around])
     # Fewer than three rows are no pattern.
-    fits = radius and radius * max(cover.shape) / side >= 3
-    return float(side * cell_m / radius) if radius and fits else None
+    return float(side * cell_m / radius) if radius * max(cover.shape) / side >= 3 else None
 
 
 def _follow(cover: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -127,7 +137,9 @@ def _follow(cover: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarra
     between = (above - below) / np.maximum(2 * (2 * peak - above - below), 1e-6)
     normal = np.exp(1j * (best[0] + between) * np.pi / _DIRECTIONS)
     phase = np.angle(np.take_along_axis(responses, best, 0)[0])
-    order = _blurred(wave * np.cos(phase), 1.5 * sigma) / (_blurred(cover, 1.5 * sigma) + 1e-6)
+    # Where the crop covers most of the ground, it is the bare strips that stand in line.
+    lined = shown * np.minimum(level, np.maximum(_FULL - level, _FULL / 10))
+    order = _blurred(wave * np.cos(phase), 1.5 * sigma) / (_blurred(lined, 1.5 * sigma) + 1e-6)
     # The filters ring on over bare ground, where there are no rows.
     is_planted = peak > np.log(_LEAST_AMPLITUDE**2 * np.percentile(np.exp(peak[shown > 0]), 90))
     return phase, normal, is_planted & (order > _LEAST_ORDER)

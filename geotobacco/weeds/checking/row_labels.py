@@ -32,8 +32,9 @@ def row_labels(survey: Survey, seed: int = 0) -> RowLabels | None:
     is_crop = expected.crop[pixels["plant"]] & (pixels["offset"] < ON_ROW)
     side_px = _APART_M / survey.grid.pixel_area_m2**0.5
     found = {
-        CROP: _middles(pixels[is_crop], side_px),
-        WEED: _middles(pixels[is_weed], side_px),
+        # By mass, since a weed in the row may touch the plant.
+        CROP: _middles(pixels[is_crop], "mass", side_px),
+        WEED: _middles(pixels[is_weed], "depth", side_px),
         SOIL: survey.bare[survey.bare_called == SOIL],
     }
     count = min(_PER_CLASS, len(found[CROP]), len(found[WEED]))
@@ -44,11 +45,11 @@ def row_labels(survey: Survey, seed: int = 0) -> RowLabels | None:
     return RowLabels(survey.grid.to_map(np.vstack(chosen) + 0.5), classes)
 
 
-def _middles(pixels: np.ndarray, side_px: float) -> np.ndarray:
+def _middles(pixels: np.ndarray, measure: str, side_px: float) -> np.ndarray:
     """The deepest pixel of each plant in each square, unless the square only clips the plant."""
-    pixels = pixels[np.lexsort((pixels["offset"], -pixels["depth"]))]
+    pixels = pixels[np.lexsort((pixels["offset"], -pixels[measure]))]
     deepest = np.zeros(pixels["plant"].max(initial=0) + 1)
-    np.maximum.at(deepest, pixels["plant"], pixels["depth"])
-    pixels = pixels[pixels["depth"] >= 0.98 * deepest[pixels["plant"]]]
+    np.maximum.at(deepest, pixels["plant"], pixels[measure])
+    pixels = pixels[pixels[measure] >= 0.95 * deepest[pixels["plant"]]]
     keys = np.column_stack([pixels["plant"], pixels["place"] // side_px])
     return pixels["place"][np.unique(keys, axis=0, return_index=True)[1]]

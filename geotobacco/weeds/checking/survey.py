@@ -18,7 +18,7 @@ from geotobacco.weeds.checking.green import green_threshold, greenness
 from geotobacco.weeds.class_map import PIXEL_M, ClassMap
 from geotobacco.weeds.rows import find_rows
 
-_PLOT_M, _SHARE, _MOST_PLOTS = 9.0, 0.08, 12
+_PLOT_M, _SHARE, _MOST_PLOTS = 9.0, 0.15, 12
 #: Less green than this is noise.
 _LEAST_PLANT_PX = 4
 #: One pixel of each square of this side is sampled.
@@ -27,9 +27,17 @@ STEP_PX = 2
 PLANT = np.dtype(
     [("area_m2", "f4"), ("offset", "f4"), ("crop", "f4"), ("near_weed", "?"), ("near_plant", "?")]
 )
-#: ``depth`` is the share of green around the pixel, and ``plant`` its index among the plants.
+#: ``depth`` and ``mass`` are the shares of green close around the pixel and over a plant's width.
+#: ``plant`` is an index among the plants.
 PIXEL = np.dtype(
-    [("place", "f8", 2), ("offset", "f4"), ("depth", "f4"), ("called", "u1"), ("plant", "i4")]
+    [
+        ("place", "f8", 2),
+        ("offset", "f4"),
+        ("depth", "f4"),
+        ("mass", "f4"),
+        ("called", "u1"),
+        ("plant", "i4"),
+    ]
 )
 
 
@@ -105,6 +113,7 @@ def _find(
     seen, corner = classes != NO_DATA, np.array([plot.window.col_off, plot.window.row_off])
     green = (plot.greenness > threshold) & seen
     rows = find_rows(green, seen, pixel_m)
+    rows = rows and rows.steady()
     # Blades and leaves that almost touch are one plant.
     grown = cv2.dilate(green.view(np.uint8), np.ones((3, 3), np.uint8))
     count, patches = cv2.connectedComponents(grown)
@@ -129,7 +138,9 @@ def _find(
     take = kept[patch] & (x % STEP_PX == 0) & (y % STEP_PX == 0)
     places, pixels = np.column_stack([x[take], y[take]]), np.empty(take.sum(), PIXEL)
     pixels["place"], pixels["offset"] = places + corner, offsets(places)
-    pixels["depth"] = cv2.blur(green.view(np.uint8) * np.uint8(255), (7, 7))[y[take], x[take]] / 255
+    for name, side in (("depth", 7), ("mass", 19)):
+        share = cv2.blur(green.view(np.uint8) * np.uint8(255), (side, side))
+        pixels[name] = share[y[take], x[take]] / 255
     pixels["called"], pixels["plant"] = called[take], (kept.cumsum() - 1)[patch[take]]
     is_bare = (seen & (cv2.dilate(grown, np.ones((7, 7), np.uint8)) == 0))[::16, ::16]
     bare = np.argwhere(is_bare)[:, ::-1] * 16 + corner

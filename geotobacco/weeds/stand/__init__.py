@@ -1,0 +1,1 @@
+"""Counting the crop: its plants, their rows, and the gaps between them."""
