@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsApplication
@@ -30,6 +31,7 @@ class Plugin:
         self.initProcessing()
         for text, slot in (
             ("Make a spray map…", self.make_spray_map),
+            ("Mark plants…", self.mark_plants),
             ("Set up or repair…", self.set_up),
         ):
             action = QAction(text, self._iface.mainWindow())
@@ -63,7 +65,29 @@ class Plugin:
             return
         if "spray" not in self._dialogs:
             self._dialogs["spray"] = SprayDialog(self._iface)
+            self._dialogs["spray"].marks_needed.connect(self._ask_for_marks)
         self._dialogs["spray"].present()
+
+    def mark_plants(self) -> None:
+        if environment.is_set_up():
+            self._mark_dialog().present()
+        else:
+            self.set_up()
+
+    def _mark_dialog(self) -> QDialog:
+        from .mark_dialog import MarkDialog
+
+        if "mark" not in self._dialogs:
+            self._dialogs["mark"] = MarkDialog(self._iface)
+            self._dialogs["mark"].spray_asked.connect(self._spray_with_marks)
+        return self._dialogs["mark"]
+
+    def _ask_for_marks(self, ortho: Path, to_mark: Path, reason: str) -> None:
+        self._mark_dialog().take_over(ortho, to_mark, reason)
+
+    def _spray_with_marks(self, ortho_id: str, marks_id: str) -> None:
+        self.make_spray_map()
+        self._dialogs["spray"].use_marks(ortho_id, marks_id)
 
     def set_up(self) -> None:
         from .setup_dialog import SetupDialog

@@ -10,16 +10,17 @@ from processing import createAlgorithmDialog
 from processing.gui.Postprocessing import handleAlgorithmResults
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProject, QgsSettings
 from qgis.gui import QgsGui, QgsProcessingGui, QgsProcessingParameterWidgetContext
-from qgis.PyQt.QtCore import QStandardPaths
+from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFormLayout, QToolButton
 
 from .processing_algorithms.inputs import Inputs
-from .task_dialog import TaskDialog
+from .task_dialog import TaskDialog, beside, is_orthomosaic
 
 FIELDS = (
     "ORTHO",
     "BOUNDARY",
     "WHOLE_IMAGE",
+    "MARKS",
     "JOB",
     "RATE",
     "UNIT",
@@ -29,9 +30,13 @@ FIELDS = (
     "RTK",
 )
 REMEMBERED = ("UNIT", "MACHINE", "MACHINE_FILE", "TARGET")
+TO_MARK = "to-mark.gpkg"
 
 
 class SprayDialog(TaskDialog):
+    #: The orthomosaic, the layer of plants to mark, and why the run was refused.
+    marks_needed = pyqtSignal(object, object, str)
+
     def __init__(self, iface: Any) -> None:
         super().__init__(iface, "Make a spray map")
         self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(
@@ -47,7 +52,7 @@ class SprayDialog(TaskDialog):
         # Before the lists are made, so that it hears of a removal before they do.
         QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._forget)
         rows, self._fields = QFormLayout(self.form), {}
-        for name in FIELDS:
+        for name in filter(self._algorithm.parameterDefinition, FIELDS):
             definition = self._algorithm.parameterDefinition(name)
             field = QgsGui.processingGuiRegistry().createParameterWidgetWrapper(
                 definition, QgsProcessingGui.WidgetType.Standard
@@ -70,11 +75,15 @@ class SprayDialog(TaskDialog):
         """A result or a base map is not offered as the orthomosaic."""
         field = self._fields["ORTHO"]
         layers = QgsProject.instance().mapLayers()
-        files = {name: each for name, each in layers.items() if each.providerType() == "gdal"}
-        photos = [name for name, layer in files.items() if layer.bandCount() >= 3]
+        photos = [name for name, layer in layers.items() if is_orthomosaic(layer)]
         if photos and field.parameterValue() in layers.keys() - set(photos):
             field.setParameterValue(photos[0], self._form_context)
         super().present()
+
+    def use_marks(self, ortho_id: str, marks_id: str) -> None:
+        given = {"ORTHO": ortho_id, "MARKS": marks_id}
+        for name in given.keys() & self._fields:
+            self._fields[name].setParameterValue(given[name], self._form_context)
 
     def say(self, text: str, is_error: bool = False) -> None:
         hint = " Select one, and tick “Selected features only”." if "--field" in text else ""
@@ -87,9 +96,10 @@ class SprayDialog(TaskDialog):
 
     def _forget(self, layer_ids: list[str]) -> None:
         """The list would otherwise move on to another layer, unnoticed."""
-        value = self._fields["BOUNDARY"].parameterValue()
-        if (value.source.staticValue() if hasattr(value, "source") else value) in layer_ids:
-            self._fields["BOUNDARY"].setParameterValue(None, self._form_context)
+        for name in self._fields.keys() & {"BOUNDARY", "MARKS"}:
+            value = self._fields[name].parameterValue()
+            if (value.source.staticValue() if hasattr(value, "source") else value) in layer_ids:
+                self._fields[name].setParameterValue(None, self._form_context)
 
     def _values(self) -> dict[str, Any]:
         return {name: field.parameterValue() for name, field in self._fields.items()}
@@ -100,17 +110,13 @@ class SprayDialog(TaskDialog):
             QgsSettings().setValue(f"geotobacco/{name}", values[name])
         self.start("spray", {**values, "OUTDIR": str(self._results_folder(values["ORTHO"]))})
 
+    def _file(self, ortho: Any) -> Path:
+        return Inputs(self._form_context, Path()).file_of(ortho) if ortho else Path()
+
     def _results_folder(self, ortho: Any) -> Path:
         """A new folder beside the orthomosaic, so that no run replaces another."""
-        file = Inputs(self._form_context, Path()).file_of(ortho) if ortho else Path()
-        folder = file.parent / f"{file.stem} spray {time.strftime('%Y-%m-%d %H.%M.%S')}"
-        try:
-            folder.mkdir()
-            folder.rmdir()
-        except OSError:
-            documents = QStandardPaths.StandardLocation.DocumentsLocation
-            return Path(QStandardPaths.writableLocation(documents), folder.name)
-        return folder
+        file = self._file(ortho)
+        return beside(file, f"{file.stem} spray {time.strftime('%Y-%m-%d %H.%M.%S')}")
 
     def _open_all_options(self) -> None:
         self.hide()
@@ -118,6 +124,14 @@ class SprayDialog(TaskDialog):
         folder = {"OUTDIR": str(self._results_folder(values["ORTHO"]))} if values["ORTHO"] else {}
         self._full = createAlgorithmDialog("geotobacco:spray", {**values, **folder})
         self._full.show()
+
+    def failed(self, error: str) -> None:
+        # The folder is new, so such a layer comes from this run's self-check.
+        if (to_mark := Path(self.given["OUTDIR"], TO_MARK)).is_file():
+            self.hide()
+            self.marks_needed.emit(self._file(self.given["ORTHO"]), to_mark, error)
+        else:
+            super().failed(error)
 
     def succeeded(self, results: dict[str, Any]) -> None:
         handleAlgorithmResults(self._algorithm, self.context)

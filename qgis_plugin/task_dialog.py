@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import uuid
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
     Qgis,
     QgsApplication,
+    QgsMapLayer,
     QgsMessageLog,
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProject,
 )
-from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtCore import QStandardPaths, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -30,6 +33,24 @@ def paragraph(text: str = "") -> QLabel:
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return label
+
+
+def is_orthomosaic(layer: QgsMapLayer) -> bool:
+    """As against a result or a base map."""
+    return layer.providerType() == "gdal" and layer.bandCount() >= 3
+
+
+def beside(file: Path, name: str) -> Path:
+    """In the file's folder, or in the user's documents if nothing can be written there."""
+    # Not with tempfile, which on Windows goes on trying in such a folder.
+    trial = file.parent / f".geotobacco-{uuid.uuid4().hex}"
+    try:
+        trial.mkdir()
+        trial.rmdir()
+    except OSError:
+        documents = QStandardPaths.StandardLocation.DocumentsLocation
+        return Path(QStandardPaths.writableLocation(documents), name)
+    return file.parent / name
 
 
 class _Feedback(QgsProcessingFeedback):
@@ -52,8 +73,8 @@ class _Feedback(QgsProcessingFeedback):
 class TaskDialog(QDialog):
     """Subclasses fill ``form``, add buttons that call ``start``, and define ``succeeded``."""
 
-    def __init__(self, iface: Any, title: str) -> None:
-        super().__init__(iface.mainWindow(), windowTitle=title, minimumWidth=540)
+    def __init__(self, iface: Any, title: str, width: int = 540) -> None:
+        super().__init__(iface.mainWindow(), windowTitle=title, minimumWidth=width)
         self.iface, self.form = iface, QWidget()
         self._task: QgsProcessingAlgRunnerTask | None = None
         self._status, self._bar = paragraph(), QProgressBar(visible=False)
@@ -65,6 +86,10 @@ class TaskDialog(QDialog):
         layout = QVBoxLayout(self)
         for widget in (self.form, self._status, self._bar, self._box):
             layout.addWidget(widget, int(widget is self._status))
+
+    @property
+    def is_busy(self) -> bool:
+        return self._task is not None
 
     def button(self, text: str, slot: Any) -> QPushButton:
         button = QPushButton(text, autoDefault=False)
@@ -92,6 +117,7 @@ class TaskDialog(QDialog):
     def start(self, algorithm: str, values: dict[str, Any]) -> None:
         found = QgsApplication.processingRegistry().algorithmById(f"geotobacco:{algorithm}")
         self.context, self._feedback = QgsProcessingContext(), _Feedback()
+        self.given = values
         self.context.setProject(QgsProject.instance())
         self._feedback.said.connect(self.say)
         self._feedback.progressChanged.connect(self._advance)
@@ -113,6 +139,10 @@ class TaskDialog(QDialog):
     def succeeded(self, results: dict[str, Any]) -> None:
         raise NotImplementedError
 
+    def failed(self, error: str) -> None:
+        self.present()
+        self.say(error, is_error=True)
+
     def _advance(self, percent: float) -> None:
         self._bar.setValue(int(percent))
 
@@ -132,5 +162,4 @@ class TaskDialog(QDialog):
         elif self._feedback.isCanceled():
             self.say("Cancelled.")
         else:
-            self.present()
-            self.say(self._feedback.error, is_error=True)
+            self.failed(self._feedback.error)

@@ -15,6 +15,9 @@ import geotobacco
 from geotobacco.steps.definition import STEPS
 
 ROOT = Path(__file__).parents[1]
+MARKS = [
+    rectangle(x, y, x + 0.05, y + 0.05) for x, y in ((0.7, 1), (3.1, 2), (1.25, 1.25), (5.1, 0.52))
+]
 NO_QGIS = pytest.mark.skip(reason="needs QGIS: set GEOTOBACCO_QGIS to its prefix, such as /usr")
 
 
@@ -66,7 +69,12 @@ def test_every_algorithm_runs(qgis, ortho, model, tmp_path):
     classes, weeds, shapefile = (tmp_path / name for name in ("c.tif", "w.gpkg", "p.shp"))
     write_raster(tmp_path / "field-classes.tif", layout())
     yard = write_vector(tmp_path / "yard.gpkg", [rectangle(0, 0, 40, 30)])
+    marks = write_vector(tmp_path / "m.gpkg", MARKS, **{"class": ["crop", "crop", "weed", "weed"]})
     calls = {
+        "teach": (
+            {"ortho": ortho, "marks": marks, "dst": tmp_path / "t.onnx", "model": model},
+            "Taught on 4 marks",
+        ),
         "demo": ({"outdir": tmp_path / "demo"}, "simulated"),
         "info": ({"path": ortho}, "It will do"),
         "segment": ({"src": ortho, "dst": classes, "model": model}, "crop covers 8%"),
@@ -112,6 +120,14 @@ def test_layers_as_users_have_them(qgis, ortho, model, tmp_path):
     geotobacco.spray(ortho, tmp_path / "first", model=model, whole_image=True, **JOB)
     script = Path(__file__).parent / "in_qgis" / "scenarios.py"
     done = qgis.call(qgis.bin / "python3", script, qgis.plugins, ortho, model, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "\nOK" in done.stderr
+
+
+def test_marking_plants_and_previewing(qgis, tmp_path):
+    geotobacco.demo(tmp_path / "demo")
+    script = Path(__file__).parent / "in_qgis" / "marking.py"
+    done = qgis.call(qgis.bin / "python3", script, qgis.plugins, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "\nOK" in done.stderr
 

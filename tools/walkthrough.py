@@ -1,5 +1,6 @@
 """Runs inside the QGIS desktop, and does what a new user does. See ``screenshots.py``."""
 
+import json
 import os
 import sys
 import time
@@ -9,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import qgis.utils
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsPointXY, QgsProject
 from qgis.gui import QgsFileWidget
 from qgis.PyQt import QtWidgets as widgets
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtCore import QPoint, Qt, QTimer
+from qgis.PyQt.QtTest import QTest
 
 ZIP, DEMO, PICTURES = (Path(os.environ[f"WALKTHROUGH_{n}"]) for n in ("ZIP", "DEMO", "PICTURES"))
 PLUGIN, iface = "geotobacco_qgis", qgis.utils.iface
@@ -69,10 +71,14 @@ def make_a_map() -> Tour:
     QgsProject.instance().layerTreeRoot().findLayer(outline.id()).setItemVisibilityChecked(False)
     dialog = window("Make a spray map")
     yield 1
-    for box in dialog.findChildren(widgets.QComboBox):
-        for text in ("Simulated field", "Boundary", "selective", "L/ha", "nozzle", "john-deere"):
-            rows = (row for row in range(box.count()) if box.itemText(row).startswith(text))
-            box.setCurrentIndex(next(rows, box.currentIndex()))
+    for text in ("Simulated field", "Boundary", "selective", "L/ha", "nozzle", "john-deere"):
+        box, row = next(
+            (box, row)
+            for box in dialog.findChildren(widgets.QComboBox)
+            for row in range(box.count())
+            if box.itemText(row).startswith(text)
+        )
+        box.setCurrentIndex(row)
     dialog.findChild(widgets.QDoubleSpinBox).setValue(200)
     click(dialog, "have RTK")
     yield 1
@@ -83,6 +89,38 @@ def make_a_map() -> Tour:
     iface.mapCanvas().zoomToFullExtent()
     yield 3
     picture("result.jpg", iface.mainWindow())
+
+
+def mark_plants() -> Tour:
+    QgsProject.instance().layerTreeRoot().findGroups()[0].setItemVisibilityChecked(False)
+    menu = next(each.menu() for each in iface.pluginMenu().actions() if "GeoTobacco" in each.text())
+    next(each for each in menu.actions() if "Mark" in each.text()).trigger()
+    yield lambda: window("Mark plants")
+    iface.messageBar().clearWidgets()
+    dialog, canvas = window("Mark plants"), iface.mapCanvas()
+    dialog.move(930, 570)
+    (field,) = QgsProject.instance().mapLayersByName("Simulated field")
+    was_snapping = QgsProject.instance().snappingConfig().enabled()
+    iface.mainWindow().activateWindow()
+    canvas.setFocus()
+    yield 1
+    QTest.keyClick(canvas, "s")
+    assert QgsProject.instance().snappingConfig().enabled() == was_snapping
+    for key, places in json.loads((DEMO / "clicks.json").read_text()).items():
+        QTest.keyClick(canvas, key)
+        for place in places:
+            on_map = canvas.mapSettings().layerToMapCoordinates(field, QgsPointXY(*place))
+            pixel = canvas.getCoordinateTransform().transform(on_map)
+            spot = QPoint(round(pixel.x()), round(pixel.y()))
+            QTest.mouseClick(canvas.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    canvas.zoomByFactor(0.45)
+    QTest.keyClick(canvas, "p")
+    yield lambda: QgsProject.instance().mapLayersByName("GeoTobacco preview")
+    yield 3
+    area = iface.mainWindow().geometry().getRect()
+    shot = widgets.QApplication.primaryScreen().grabWindow(0, *area)
+    shot.save(str(PICTURES / "qgis-marking.jpg"), None, 85)
+    dialog.close()
 
 
 def open_all_options() -> Tour:
@@ -112,7 +150,7 @@ def unload() -> Tour:
 def tour() -> Tour:
     iface.mainWindow().resize(1400, 850)
     iface.mainWindow().move(0, 0)
-    for part in (install, set_up, make_a_map, open_all_options, unload):
+    for part in (install, set_up, make_a_map, mark_plants, open_all_options, unload):
         yield from part()
 
 
