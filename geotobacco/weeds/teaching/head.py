@@ -17,6 +17,7 @@ _OPINION_SCALE, _CONTEXT_SCALE = 2.0, 2.0
 #: Marks are half weeds and a field's plants are mostly crop. The classes lie at -1 and 1.
 _WEED_ABOVE = 0.2
 _MENDING_RIDGE, _MENDING_STEPS = 0.02, 12
+_SOIL_WEIGHT = 4.0
 _FOLDS = 5
 
 
@@ -65,8 +66,10 @@ def _fit_plant(samples: Samples, shapes: Shapes, earlier: Head) -> np.ndarray | 
         return earlier.plant
     kept = is_marked | ~_like_corrections(samples, is_plant, is_wrong)
     rows, margin = samples.rows[kept], margin[kept]
-    wanted = np.where(is_marked[kept], is_plant[kept], _sigmoid(margin))
-    weights = np.where(is_marked & ~is_wrong & is_plant, 0.25, 1)[kept] / 100
+    wanted = np.where(is_wrong[kept], is_plant[kept], _sigmoid(margin))
+    # Most of a field is soil, where even a rare mistake adds up to many weeds.
+    weights = np.select([is_wrong, is_marked & is_plant, is_plant], [1, 0.25, 1], _SOIL_WEIGHT)
+    weights = weights[kept] / 100
     basis = _standardizing(rows, shapes)
     # Colour is all that can outline a plant that the base does not see.
     basis[:, COLOUR] *= 10

@@ -28,7 +28,7 @@ from geotobacco.weeds.teaching.probe import Probe, View
 
 COUNT = 40
 #: The sample: so many tiles that show ground, from at most so many that are read.
-_TILES, _TRIES = 48, 400
+_TILES, _TRIES, _STRIPS = 48, 400, 6
 _TILE_PX, _MARGIN_PX = 256, 32
 #: A row of touching plants offers one place in each square of this side.
 _SQUARE_PX = 64
@@ -111,15 +111,19 @@ def _sampled_plants(
         return
     low, high = np.reshape(field.bounds, (2, 2)).astype(int)
     across, down = (high - low) // _TILE_PX + 1
-    picks = np.random.default_rng(0).choice(across * down, min(across * down, 50 * _TRIES), False)
-    corners = low + _TILE_PX * np.column_stack([picks % across, picks // across])
+    # A file in strips decodes its whole width for each tile, so its tiles share a few rows.
+    is_striped = reader.imagery.block[1] >= reader.imagery.grid.width
+    count = min(down, max(_STRIPS, -(-_TILES // across))) if is_striped else down
+    rows = ((np.arange(count) + 0.5) * down / count).astype(int)
+    picks = np.random.default_rng(0).choice(across * count, min(across * count, 50 * _TRIES), False)
+    corners = low + _TILE_PX * np.column_stack([picks % across, rows[picks // across]])
     shapely.prepare(field)
     corners = corners[shapely.intersects(field, shapely.box(*corners.T, *(corners + _TILE_PX).T))]
     side = _TILE_PX + 2 * _MARGIN_PX
     windows = [Window(x, y, side, side) for x, y in (corners[:_TRIES] - _MARGIN_PX).tolist()]
     # In batches, so that the progress ends where the sample does.
     for start in range(0, len(windows), _TILES):
-        batch = windows[start : start + _TILES]
+        batch = sorted(windows[start : start + _TILES], key=lambda window: window.row_off)
         pictures = list(workers.run(Reader.read, reader, batch, "Choosing plants to mark"))
         for window, pixels in zip(batch, pictures, strict=True):
             own = field & window_box(window).buffer(-_MARGIN_PX)
