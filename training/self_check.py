@@ -32,6 +32,7 @@ GOOD, BAD = (0.1, 0.9), (0.2, 0.8)
 #: The size that was assigned to the mosaic's pixels. The photos have none, and get the same.
 PIXEL_M = 0.0028
 STRIP_PX = 1920
+CORNER = (500_000, 2_700_000)
 PHOTO_SETS, PHOTOS_PER_SET = ("beet", "maize", "soy"), 8
 FIELD = Scene(11, 9, 0.0056, lone_weeds=40)
 SCENES = {
@@ -105,7 +106,7 @@ def read(path: Path) -> np.ndarray:
 
 def write(path: Path, bands: np.ndarray, width_m: float) -> Path:
     count, height, width = bands.shape
-    transform = Affine(width_m / width, 0, 500_000, 0, -width_m / width, 2_700_000)
+    transform = Affine(width_m / width, 0, CORNER[0], 0, -width_m / width, CORNER[1])
     place = (width, height, count, "EPSG:32648", transform, "uint8")
     with rasterio.open(path, "w", "GTiff", *place, tiled=True) as dataset:
         dataset.write(bands)

@@ -93,7 +93,8 @@ def _spacing_m(cover: np.ndarray, shown: np.ndarray, cell_m: float) -> float | N
     radii = np.arange(np.ceil(side * cell_m / SPACINGS_M[1]), side * cell_m / SPACINGS_M[0], 0.5)
     radii = radii[radii < side / 2 - 1]
     ring = radii[:, None] * np.exp(1j * np.linspace(0, np.pi, 180, endpoint=False))
-    x, y = (part.astype(np.float32) + side // 2 for part in (ring.real, ring.imag))
+    rings = np.vstack([ring, 0.7 * ring])
+    x, y = (part.astype(np.float32) + side // 2 for part in (rings.real, rings.imag))
     strength = np.zeros(len(radii))
     tops, lefts = (
         np.linspace(0, max(length - side, 0), max(1, round(1.5 * length / side - 0.5))).astype(int)
@@ -104,10 +105,12 @@ def _spacing_m(cover: np.ndarray, shown: np.ndarray, cell_m: float) -> float | N
         taper = np.outer(*tapers)
         mean = (cover[part] * taper).sum() / max((shown[part] * taper).sum(), 1)
         spectrum = np.fft.fft2((cover[part] - mean * shown[part]) * taper, (side, side))
-        power = np.fft.fftshift(np.abs(spectrum).astype(np.float32) ** 2)
-        power = cv2.remap(power, x, y, cv2.INTER_LINEAR)
+        flat = np.fft.fftshift(np.abs(spectrum).astype(np.float32) ** 2)
+        power, longer = np.split(cv2.remap(flat, x, y, cv2.INTER_LINEAR), 2)
         peak, middle = power.max(axis=1), np.median(power, axis=1)
-        strength += np.where(peak > _PEAK_OVER_MEDIAN * middle, peak, 0)
+        # A straight edge has one direction too, but is stronger still at longer waves.
+        is_wave = peak > 2 * longer[np.arange(len(radii)), power.argmax(axis=1)]
+        strength += np.where(is_wave & (peak > _PEAK_OVER_MEDIAN * middle), peak, 0)
     if not strength.any():
         return None
     # Seedlings are so small that the harmonics of their rows are as strong as the rows.

@@ -27,14 +27,16 @@ def row_labels(survey: Survey, seed: int = 0) -> RowLabels | None:
     if survey.row_spacing_m is None:
         return None
     expected, pixels, rng = expect(survey), survey.pixels, np.random.default_rng(seed)
+    if not expected.is_sure:
+        return None
     is_weed = (expected.weed & (survey.plants["area_m2"] >= _LEAST_WEED_M2))[pixels["plant"]]
     is_weed |= expected.between_rows & (pixels["depth"] > 0.9) & (pixels["offset"] > 0.42)
     is_crop = expected.crop[pixels["plant"]] & (pixels["offset"] < ON_ROW)
     side_px = _APART_M / survey.grid.pixel_area_m2**0.5
     found = {
         # By mass, since a weed in the row may touch the plant.
-        CROP: _middles(pixels[is_crop], "mass", side_px),
-        WEED: _middles(pixels[is_weed], "depth", side_px),
+        CROP: _middles(pixels[is_crop], pixels["mass"][is_crop], side_px),
+        WEED: _middles(pixels[is_weed], 1, side_px),
         SOIL: survey.bare[survey.bare_called == SOIL],
     }
     count = min(_PER_CLASS, len(found[CROP]), len(found[WEED]))
@@ -45,11 +47,12 @@ def row_labels(survey: Survey, seed: int = 0) -> RowLabels | None:
     return RowLabels(survey.grid.to_map(np.vstack(chosen) + 0.5), classes)
 
 
-def _middles(pixels: np.ndarray, measure: str, side_px: float) -> np.ndarray:
+def _middles(pixels: np.ndarray, weight: np.ndarray | int, side_px: float) -> np.ndarray:
     """The deepest pixel of each plant in each square, unless the square only clips the plant."""
-    pixels = pixels[np.lexsort((pixels["offset"], -pixels[measure]))]
+    depth = pixels["depth"] * weight
     deepest = np.zeros(pixels["plant"].max(initial=0) + 1)
-    np.maximum.at(deepest, pixels["plant"], pixels[measure])
-    pixels = pixels[pixels[measure] >= 0.95 * deepest[pixels["plant"]]]
+    np.maximum.at(deepest, pixels["plant"], depth)
+    order = np.lexsort((pixels["offset"], -depth))
+    pixels = pixels[order[(depth >= 0.95 * deepest[pixels["plant"]])[order]]]
     keys = np.column_stack([pixels["plant"], pixels["place"] // side_px])
     return pixels["place"][np.unique(keys, axis=0, return_index=True)[1]]

@@ -25,7 +25,14 @@ _LEAST_PLANT_PX = 4
 STEP_PX = 2
 #: Offsets are from the row, in spacings, and NaN where there are no rows.
 PLANT = np.dtype(
-    [("area_m2", "f4"), ("offset", "f4"), ("crop", "f4"), ("near_weed", "?"), ("near_plant", "?")]
+    [
+        ("place", "f8", 2),
+        ("area_m2", "f4"),
+        ("offset", "f4"),
+        ("crop", "f4"),
+        ("near_weed", "?"),
+        ("near_plant", "?"),
+    ]
 )
 #: ``depth`` and ``mass`` are the shares of green close around the pixel and over a plant's width.
 #: ``plant`` is an index among the plants.
@@ -118,7 +125,7 @@ def _find(
     grown = cv2.dilate(green.view(np.uint8), np.ones((3, 3), np.uint8))
     count, patches = cv2.connectedComponents(grown)
     y, x = np.divmod(np.flatnonzero(green), green.shape[1])
-    patch, called = patches[y, x], classes[y, x]
+    patch, called = patches[y, x].astype(np.intp), classes[y, x]
     size = np.bincount(patch, minlength=count)
     kept = size >= _LEAST_PLANT_PX
 
@@ -128,11 +135,12 @@ def _find(
     def offsets(places: np.ndarray) -> np.ndarray | float:
         return np.abs(rows.at(places)[0]) if rows else np.nan
 
-    # A square of the area of the circle that the scores use.
-    reach = np.ones((2 * round(0.886 * REACH_M / pixel_m) + 1,) * 2, np.uint8)
+    # A square inside the circle that the scores use, since green spreads past a plant's outline.
+    reach = np.ones((2 * round(0.7 * REACH_M / pixel_m) + 1,) * 2, np.uint8)
     plants = np.empty(kept.sum(), PLANT)
     plants["area_m2"], plants["crop"] = size[kept] * pixel_m**2, mean(called == CROP)
-    plants["offset"] = offsets(np.column_stack([mean(x), mean(y)]))
+    centres = np.column_stack([mean(x), mean(y)])
+    plants["place"], plants["offset"] = centres + corner, offsets(centres)
     for name, mask in (("near_weed", classes == WEED), ("near_plant", seen & (classes != SOIL))):
         plants[name] = mean(cv2.dilate(mask.view(np.uint8), reach)[y, x]) > 0
     take = kept[patch] & (x % STEP_PX == 0) & (y % STEP_PX == 0)

@@ -10,21 +10,22 @@ from geotobacco.weeds.checking.expectation import ON_ROW, expect
 from geotobacco.weeds.checking.familiarity import Ranges, unfamiliar
 from geotobacco.weeds.checking.survey import STEP_PX, Survey
 
-#: Each share's limit, and what to say when it is passed.
+#: Each share's limit, and what to say above it. The estimates run low, since they leave out what
+#: rows and sizes cannot tell, so the limits lie well under the fifth that makes a map bad.
 LIMITS = {
-    "crop_called_weed": (0.12, "{:.0%} of the crop in the rows is called weed."),
+    "crop_called_weed": (0.13, "{:.0%} of the crop in the rows is called weed."),
     "large_plants_called_weed": (
         0.12,
         "{:.0%} of the largest plants' cover is called weed, and no rows show which plants are "
         "crop. If the field is fallow, choose the fallow job.",
     ),
-    "weeds_missed": (0.15, "{:.0%} of the plants that look like weeds are called crop or soil."),
+    "weeds_missed": (0.1, "{:.0%} of the plants that look like weeds are called crop or soil."),
     "between_rows_called_crop": (0.3, "{:.0%} of the green between the rows is called crop."),
     "green_called_soil": (0.2, "{:.0%} of the green in the picture is called soil."),
     "bare_called_plant": (0.05, "{:.0%} of the ground that shows no green is called a plant."),
 }
-#: Fewer than this may be specks of colour on a clean field.
-_FEWEST_MISSED = 3
+#: Fewer missed weeds than this, or smaller ones, may be specks of colour on a clean field.
+_FEWEST_MISSED, _SPECK_M2 = 3, 0.0008
 #: The tips of a clean crop's leaves stay under this share of its green.
 _LEAF_TIPS = 0.06
 _LEAST_GREEN_M2 = 0.01
@@ -54,7 +55,7 @@ def self_check(survey: Survey, ranges: Ranges, fallow: bool = False) -> Verdict:
         for name, share in shares.items()
         if share is not None and share > LIMITS[name][0]
     ]
-    notes = []
+    notes: list[str] = []
     if not fallow and len(survey.plants):
         results = [Example(plot.rgb, plot.classes) for plot in survey.plots]
         if odd := unfamiliar(results, survey.grid.pixel_area_m2**0.5, ranges):
@@ -81,9 +82,9 @@ def _shares(survey: Survey, fallow: bool) -> dict[str, float | None]:
     def called(value: int, among: np.ndarray, fewest: float = fewest_px) -> float | None:
         return float((pixels["called"][among] == value).mean()) if among.sum() > fewest else None
 
-    def missed(found: np.ndarray) -> float | None:
-        too_few = 0 < (~found).sum() < _FEWEST_MISSED
-        return float((~found).mean()) if len(found) and not too_few else None
+    def missed(weeds: np.ndarray, found_if: str) -> float | None:
+        lost = ~weeds[found_if][weeds["area_m2"] > _SPECK_M2]
+        return float(lost.mean()) if len(lost) and not 0 < lost.sum() < _FEWEST_MISSED else None
 
     # Outlines are uncertain by a pixel or two.
     inner = pixels["depth"] > 0.75
@@ -94,15 +95,17 @@ def _shares(survey: Survey, fallow: bool) -> dict[str, float | None]:
         else None,
     }
     if fallow:
-        return shares | {"weeds_missed": missed(plants["near_plant"])}
+        return shares | {"weeds_missed": missed(plants, "near_plant")}
     expected = expect(survey)
     unsure = ~expected.crop & ~(plants["offset"] < ON_ROW) & (plants["crop"] < 0.5)
-    shares["weeds_missed"] = missed(plants["near_weed"][expected.weed | unsure])
+    shares["weeds_missed"] = missed(plants[expected.weed | unsure], "near_weed")
     crop = expected.crop[pixels["plant"]]
     if survey.row_spacing_m is None:
         return shares | {"large_plants_called_weed": called(WEED, crop & (pixels["depth"] > 0.3))}
     tips = max(fewest_px, _LEAF_TIPS * len(pixels))
     return shares | {
-        "crop_called_weed": called(WEED, crop & (pixels["offset"] < ON_ROW)),
+        "crop_called_weed": called(
+            WEED, crop & (pixels["offset"] < 1.5 * ON_ROW) & (pixels["called"] != SOIL)
+        ),
         "between_rows_called_crop": called(CROP, expected.between_rows, tips),
     }

@@ -35,8 +35,11 @@ class Block:
 def plant_spacing_m(class_map: ClassMap, workers: Workers) -> float | None:
     """The distance at which the crop repeats along its rows. None if it does not."""
     plots = class_map.spread(12.0, 0.2, 12)
-    pairs, counts = map(sum, zip(*workers.run(_repeats, class_map, plots, "Spacing"), strict=True))
-    curve = cv2.GaussianBlur((pairs / np.maximum(counts, 1))[None], (0, 1), 1.5)[0]
+    pairs, counts = np.sum(list(workers.run(_repeats, class_map, plots, "Spacing")), axis=0)
+    if not counts.any():
+        return None
+    shares = (pairs / np.maximum(counts, 1))[: np.flatnonzero(counts)[-1] + 1]
+    curve = cv2.GaussianBlur(shares[None], (0, 1), 1.5)[0]
     rise = curve - np.minimum.accumulate(curve)
     is_peak = (curve == cv2.dilate(curve[None], np.ones((1, 11), np.uint8))[0])[1:-1]
     # Chance alone makes the curve of a small or thin stand wander.
@@ -59,7 +62,9 @@ def _repeats(class_map: ClassMap, window: Window) -> np.ndarray:
         for n, step in enumerate((along.real, along.imag))
     )
     there = cv2.remap(classes, x, y, cv2.INTER_NEAREST, borderValue=NO_DATA)
-    return np.array([(there == CROP).sum(axis=0), (there != NO_DATA).sum(axis=0)])
+    counts = np.array([(there == CROP).sum(axis=0), (there != NO_DATA).sum(axis=0)])
+    # A longer rhythm is that of beds or plots.
+    return counts * (2 * rows.spacing_m > _PLANT_SPACINGS_M)
 
 
 def find_plants(settings: tuple[ClassMap, float | None], core: Window) -> Block:

@@ -171,13 +171,15 @@ def _is_seen(places: np.ndarray, class_map: ClassMap) -> np.ndarray:
 
 
 def _notes(has_rows: bool, has_spacing: bool, area_m2: np.ndarray) -> tuple[str, ...]:
-    count, is_closed = len(area_m2), area_m2[area_m2 > _LARGEST_M2].sum() > area_m2.sum() / 20
+    count = len(area_m2)
+    largest_m2 = min(_LARGEST_M2, 8 * np.median(area_m2)) if count else 0
+    is_closed = area_m2[area_m2 > largest_m2].sum() > area_m2.sum() / 10
     patches = "so plants that touch count as one, and no gaps are marked."
     notes = {
         "Nothing in the class raster is crop.": not count,
         f"No rows were found, {patches}": count and not has_rows,
         f"The plants have no regular spacing, {patches} Pass --plant-spacing to set it.": has_rows
         and not has_spacing,
-        "The canopy has closed in places, so this count is low. Use an earlier flight.": is_closed,
+        "Some patches of crop could not be parted into plants, so the count is low.": is_closed,
     }
     return tuple(note for note, applies in notes.items() if applies)

@@ -6,7 +6,7 @@ import shapely
 #: In row spacings: how far to look in each round, and how far a row may step sideways.
 _REACHES, _SIDESTEP = (1.2, 3.0, 8.0), 0.25
 #: The cosine of the sharpest turn between neighbours.
-_TURN = np.cos(np.radians(35))
+_TURN = np.cos(np.radians(55))
 
 
 def points(places: np.ndarray) -> np.ndarray:
