@@ -5,8 +5,8 @@ from geotobacco.core.privacy import switch_off_telemetry
 from geotobacco.core.progress import watch
 from geotobacco.steps.delivering import export, test_pattern
 from geotobacco.steps.first_look import demo, info
-from geotobacco.steps.learning import evaluate, train_weeds
-from geotobacco.steps.mapping import segment, vectorize
+from geotobacco.steps.learning import evaluate, train_upscale, train_weeds
+from geotobacco.steps.mapping import segment, upscale, vectorize
 from geotobacco.steps.spraying import prescribe, spray
 from geotobacco.steps.teaching import teach
 
@@ -22,7 +22,9 @@ __all__ = [
     "spray",
     "teach",
     "test_pattern",
+    "train_upscale",
     "train_weeds",
+    "upscale",
     "vectorize",
     "watch",
 ]

@@ -20,6 +20,7 @@ _ORDER = (
     "demo",
     "info",
     "spray",
+    "upscale",
     "segment",
     "vectorize",
     "prescribe",
@@ -29,7 +30,7 @@ _ORDER = (
     "train",
     "evaluate",
 )
-_GROUPS = {"train": "Train a model on your own labelled imagery."}
+_GROUPS = {"train": "Train a model on your own imagery."}
 
 
 class _Commands(click.Group):

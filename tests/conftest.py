@@ -1,9 +1,22 @@
 import importlib.util
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import cv2
+import numpy as np
 import pytest
-from fields import JOB, colour_model, layout, picture, rectangle, write_raster, write_vector
+from fields import (
+    JOB,
+    PALETTE,
+    PIXEL_M,
+    colour_model,
+    layout,
+    picture,
+    rectangle,
+    write_raster,
+    write_vector,
+)
 
 import geotobacco
 
@@ -25,6 +38,33 @@ def data():
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     return colour_model(tmp_path_factory.mktemp("model") / "colour.onnx")
+
+
+@pytest.fixture(scope="session")
+def labelled(tmp_path_factory):
+    folder, classes = tmp_path_factory.mktemp("data"), np.tile(layout()[100:330, 40:230], (2, 5))
+    write_raster(folder / "field-classes.tif", classes)
+    return write_raster(folder / "field.tif", picture(classes))
+
+
+@pytest.fixture(scope="session")
+def papers_line(labelled, tmp_path_factory):
+    """A CNN, a Transformer and a Mamba network, and a full-size RCAN, each briefly trained."""
+    folder = tmp_path_factory.mktemp("line")
+    quick = {"start": "random", "patch": 64, "batch": 4, "learning_rate": 3e-3, "no_int8": True}
+    for arch in (names := ("unet-light", "fpn-mit_b0", "changemamba-vmamba-nano")):
+        geotobacco.train_weeds(labelled, folder / f"{arch}.onnx", arch=arch, steps=60, **quick)
+    sharp = write_raster(folder / "sharp.tif", picture(layout()[:150, 40:230]))
+    geotobacco.train_upscale(sharp, folder / "rcan.onnx", arch="rcan", steps=1, batch=2)
+    classes = layout()[:192, 20:212]
+    coarse = cv2.resize(PALETTE[classes], None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    return SimpleNamespace(
+        models=[folder / f"{name}.onnx" for name in names],
+        upscaler=folder / "rcan.onnx",
+        ortho=write_raster(folder / "high.tif", coarse.transpose(2, 0, 1), 4 * PIXEL_M),
+        classes=classes,
+        weed=rectangle(1, 1.2, 1.16, 1.36),
+    )
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from torch import Tensor
 from geotobacco import nets
 from geotobacco.datasets.labelled import LabelledData, Reading
 from geotobacco.datasets.sampling import Sampler
+from geotobacco.datasets.splits import BLOCK_PX, training_files
 from geotobacco.models.torch_runtime import normalize, use_device
 from geotobacco.weeds.training import segmenter
 from geotobacco.weeds.training.loss import label_loss
@@ -56,8 +57,8 @@ def main() -> None:
     device = use_device(given.device, given.threads)
     card = segmenter.new_card("unet-light", segmenter.PIXEL_SIZE_M)
     data = LabelledData(given.data, Reading())
-    files = segmenter.training_files(data)
-    examples = data.examples(files, card.pixel_size_m, segmenter.BLOCK_PX, card.fill)
+    files = training_files(data)
+    examples = data.examples(files, card.pixel_size_m, BLOCK_PX, card.fill)
     sampler = Sampler([(list(islice(examples, 4)), 1.0)], given.side, card.fill)
     batch = sampler.batch(np.random.default_rng(0), given.batch)
     pixels, labels = (torch.from_numpy(part).to(device) for part in batch)

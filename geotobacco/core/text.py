@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree
 
-_SCORE_NAMES = {"miou": "mIoU", "iou": "IoU"}
+_SCORE_NAMES = {"miou": "mIoU", "iou": "IoU", "psnr": "PSNR", "ssim": "SSIM"}
 
 
 def table(rows: Mapping[str, object]) -> str:

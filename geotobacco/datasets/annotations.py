@@ -12,7 +12,7 @@ import shapely
 import yaml
 
 from geotobacco.core.errors import Refusal
-from geotobacco.datasets.names import Names
+from geotobacco.core.names import Names
 from geotobacco.datasets.painting import Shape
 
 Size = tuple[int, int]

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+#: Partial labels, for a mask that rules out only one class.
+NOT_CROP, PLANT = 3, 4
+
 
 @dataclass(frozen=True)
 class Example:
@@ -12,6 +15,12 @@ class Example:
     rgb: np.ndarray
     #: Class values over the same ground, at the size at which they were drawn.
     mask: np.ndarray
+    #: A teacher's probability of each class (HWC), in 255ths, to learn in place of the mask.
+    odds: np.ndarray | None = None
+
+    def columns(self, part: slice) -> "Example":
+        odds = None if self.odds is None else self.odds[:, part].copy()
+        return Example(self.rgb[:, part].copy(), self.mask[:, part].copy(), odds)
 
     def matched(self) -> "Example":
         """With the mask at the picture's size. A pixel takes the class that covers most of it."""

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from geotobacco.core.errors import Refusal
 from geotobacco.core.files import existing, files_below
+from geotobacco.core.names import Names
 from geotobacco.datasets.example import Example
 from geotobacco.datasets.mosaics import MOSAIC_SUFFIXES, labels_beside, mosaic_examples
-from geotobacco.datasets.names import Names
-from geotobacco.datasets.photos import LABEL_FOLDERS, PhotoSet
+from geotobacco.datasets.photos import PhotoSet, in_label_folder
 from geotobacco.datasets.splits import split_of
 from geotobacco.raster.imagery import imagery_grid, open_imagery
 from geotobacco.raster.source import Source
@@ -52,13 +52,7 @@ class LabelledData:
         self._mosaics = {each: labels for each in rasters if (labels := labels_beside(each))}
         found = list(self._mosaics)
         if not found:
-            photos = [
-                photo
-                for photo in files_below(root)
-                if not any(
-                    part.casefold() in LABEL_FOLDERS for part in photo.relative_to(root).parts
-                )
-            ]
+            photos = [photo for photo in files_below(root) if not in_label_folder(photo, root)]
             self._photos = PhotoSet(root, photos, self._names)
             found = list(self._photos.labelled)
             self._unlabelled = len(photos) - len(found)

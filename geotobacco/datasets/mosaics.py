@@ -15,8 +15,8 @@ from rasterio.windows import Window
 from geotobacco.core.classes import NO_DATA
 from geotobacco.core.errors import Refusal
 from geotobacco.core.files import beside
+from geotobacco.core.names import Names
 from geotobacco.datasets.example import Example
-from geotobacco.datasets.names import Names
 from geotobacco.datasets.painting import Shape, paint
 from geotobacco.raster.areas import burn, in_pixels, window_box
 from geotobacco.raster.classes import as_classes
@@ -28,13 +28,15 @@ from geotobacco.vector.layers import open_layers, to_wgs84
 from geotobacco.vector.shapes import polygons_in
 
 MOSAIC_SUFFIXES = (".tif", ".tiff", ".vrt")
-_LABEL_ENDINGS = ("-classes.tif", "-plants.gpkg", "-labels.gpkg")
+LABEL_ENDINGS = ("-classes.tif", "-plants.gpkg", "-labels.gpkg")
+#: Labels are read at about this size even over coarser imagery, so that its scores compare.
+_LABEL_PIXEL_M, _LABEL_SIDE_PX = 0.0028, 6400
 #: Polygons of this class say where every plant has been labelled.
 _AREA = "area"
 
 
 def labels_beside(mosaic: Path) -> Path | None:
-    named = (mosaic.with_name(mosaic.stem + ending) for ending in _LABEL_ENDINGS)
+    named = (mosaic.with_name(mosaic.stem + ending) for ending in LABEL_ENDINGS)
     twins = (beside(mosaic, suffix) for suffix in (".gpkg", ".shp", ".geojson"))
     return next(filter(Path.is_file, named), None) or next(filter(None, twins), None)
 
@@ -49,7 +51,8 @@ def mosaic_examples(
 ) -> Iterator[Example]:
     """The labelled blocks, column by column."""
     grid = imagery.grid.at_pixel_size(pixel_size_m)
-    detail = int(np.clip(round(pixel_size_m / min(imagery.grid.pixel_size_m)), 1, 2))
+    detail = int(np.clip(round(pixel_size_m / _LABEL_PIXEL_M), 1, 8))
+    side_px = min(side_px, _LABEL_SIDE_PX // detail)
     fine = grid.resized(grid.width * detail, grid.height * detail)
     reader, any_labelled = Reader(imagery, grid, fill), False
     is_raster = Path(labels).suffix.lower() in MOSAIC_SUFFIXES

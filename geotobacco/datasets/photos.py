@@ -12,17 +12,21 @@ from rasterio.windows import Window
 from geotobacco.core.classes import CLASS_NAMES, NO_DATA
 from geotobacco.core.errors import Refusal
 from geotobacco.core.files import files_below
+from geotobacco.core.names import Names
 from geotobacco.datasets import annotations
 from geotobacco.datasets.annotations import Coco, Size
 from geotobacco.datasets.example import Example
-from geotobacco.datasets.names import Names
 from geotobacco.datasets.painting import Shape, paint
 from geotobacco.datasets.splits import split_of
 from geotobacco.raster.areas import window_box
 
-LABEL_FOLDERS = ("masks", "mask", "labels", "annotations")
+_LABEL_FOLDERS = ("masks", "mask", "labels", "annotations")
 _PHOTO_FOLDERS = ("images", "image", "data")
 _Labels = Callable[[np.ndarray, Size], np.ndarray]
+
+
+def in_label_folder(path: Path, root: Path) -> bool:
+    return any(part.casefold() in _LABEL_FOLDERS for part in path.relative_to(root).parts)
 
 
 class PhotoSet:
@@ -78,7 +82,7 @@ class PhotoSet:
         for inner in [folder, *folder.parents][:3]:
             if inner.name.casefold() in _PHOTO_FOLDERS:
                 siblings = self._listing(inner.parent)
-                twins = (siblings[name] for name in LABEL_FOLDERS if name in siblings)
+                twins = (siblings[name] for name in _LABEL_FOLDERS if name in siblings)
                 yield from (twin / folder.relative_to(inner) for twin in twins)
 
     def _named_like(

@@ -1,24 +1,33 @@
 """Random training patches, changed as another flight, camera or soil would change them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
-from geotobacco.core.classes import NO_DATA
-from geotobacco.datasets.example import Example
+from geotobacco.core.classes import CROP, NO_DATA, WEED
+from geotobacco.datasets.example import PLANT, Example
 
 #: A model sees imagery up to this many times as coarse as its own pixels in training.
 COARSEST = 2.0
+
+Sets = Sequence[tuple[Sequence[Example], float]]
+#: From a patch and its mask, which it may draw on, to the patch as it is trained on.
+Change = Callable[[np.random.Generator, np.ndarray, np.ndarray], np.ndarray]
+
+
+def another_flight(rng: np.random.Generator, rgb: np.ndarray, _: np.ndarray) -> np.ndarray:
+    return recolour(rng, _degrade(rng, rgb))
 
 
 class Sampler:
     """Draws patches from weighted sets of examples, more of them where the rare classes are."""
 
     def __init__(
-        self, sets: Sequence[tuple[Sequence[Example], float]], size: int, fill: Sequence[int]
+        self, sets: Sets, size: int, fill: Sequence[int] | None, change: Change = another_flight
     ) -> None:
-        self.size, self.fill = size, tuple(fill)
+        """Past a picture's edge comes the fill colour, or with none the picture's mirror image."""
+        self.size, self.fill, self.change = size, fill, change
         self.examples = [example.matched() for examples, _ in sets for example in examples]
         shares = []
         for examples, weight in sets:
@@ -28,7 +37,7 @@ class Sampler:
         self.centres = [_centres_by_class(example.mask) for example in self.examples]
 
     def batch(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Pictures (NHWC, uint8) and their masks."""
+        """Pictures (NHWC, uint8) and their masks, or a teacher's odds."""
         pictures, masks = zip(*(self._patch(rng) for _ in range(count)), strict=True)
         return np.stack(pictures), np.stack(masks)
 
@@ -42,17 +51,20 @@ class Sampler:
         warp, size = _pose(rng, centre, self.size), (self.size, self.size)
 
         def cut(array: np.ndarray, how: int, outside: int = 0) -> np.ndarray:
+            edge = cv2.BORDER_CONSTANT if self.fill else cv2.BORDER_REFLECT
             flags = how | cv2.WARP_INVERSE_MAP
-            return cv2.warpAffine(array, warp, size, flags=flags, borderValue=(outside,) * 3)
+            return cv2.warpAffine(array, warp, size, None, flags, edge, (outside,) * 3)
 
-        rgb = _recolour(rng, _degrade(rng, cut(example.rgb, cv2.INTER_CUBIC, 110)))
-        rgb[cut(np.ones_like(example.mask), cv2.INTER_NEAREST) == 0] = self.fill
-        return rgb, cut(example.mask, cv2.INTER_NEAREST, NO_DATA)
+        mask = cut(example.mask, cv2.INTER_NEAREST, NO_DATA)
+        rgb = self.change(rng, cut(example.rgb, cv2.INTER_CUBIC, 110), mask)
+        if self.fill:
+            rgb[cut(np.ones_like(example.mask), cv2.INTER_NEAREST) == 0] = self.fill
+        return rgb, mask if example.odds is None else cut(example.odds, cv2.INTER_LINEAR)
 
 
 def _centres_by_class(mask: np.ndarray) -> list[np.ndarray]:
     """The centre of every labelled patch, for each class but the background."""
-    values = [value for value in np.unique(mask) if value not in (0, NO_DATA)]
+    values = [value for value in np.unique(mask) if value in (CROP, WEED, PLANT)]
     return [cv2.connectedComponentsWithStats((mask == v).view(np.uint8))[3][1:] for v in values]
 
 
@@ -80,7 +92,7 @@ def _degrade(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
     return cv2.resize(rgb, (size, size), interpolation=cv2.INTER_LINEAR)
 
 
-def _recolour(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
+def recolour(rng: np.random.Generator, rgb: np.ndarray) -> np.ndarray:
     strength = rng.choice([0.3, 1.0])
 
     def factor(spread: float, count: int = 1) -> np.ndarray:

@@ -1,12 +1,17 @@
 """Which data trains, which validates and which tests."""
 
 import re
+from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
+from typing import Protocol
 
+from geotobacco.core.errors import Refusal
 from geotobacco.datasets.example import Example
 
 VALIDATION_SHARE = 0.2
+#: Mosaics are cut into blocks of this side for training.
+BLOCK_PX = 800
 _SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
 
 
@@ -17,6 +22,26 @@ def split_of(path: Path, root: Path, by_file_name: bool = False) -> str | None:
         if match := _SPLIT.search(part.casefold()):
             return match[1]
     return None
+
+
+class Data(Protocol):
+    path: Path
+    splits: dict[str | None, list[Path]]
+
+
+def training_files(data: Data) -> list[Path]:
+    files = data.splits.get("train", []) + data.splits.get(None, [])
+    if not files:
+        raise Refusal(f"{data.path} holds only validation or test data. Add a train folder.")
+    return files
+
+
+def training_and_validation(
+    data: Data, read: Callable[[list[Path]], list[Example]]
+) -> tuple[list[Example], list[Example]]:
+    """A test split is never read."""
+    training = read(training_files(data))
+    return (training, read(data.splits["val"])) if "val" in data.splits else hold_out(training)
 
 
 def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
@@ -32,8 +57,4 @@ def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
 
 def _cut(example: Example) -> tuple[Example, Example]:
     at = int(example.rgb.shape[1] * (1 - VALIDATION_SHARE))
-    first, last = (
-        Example(example.rgb[:, part].copy(), example.mask[:, part].copy())
-        for part in (slice(at), slice(at, None))
-    )
-    return first, last
+    return example.columns(slice(at)), example.columns(slice(at, None))

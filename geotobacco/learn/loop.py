@@ -1,9 +1,10 @@
 """The training loop that every task shares. It is seeded, and resumes from its checkpoint."""
 
 import copy
+import hashlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,12 +32,21 @@ class Task:
     fingerprint: str
 
 
+def fingerprint(net: nn.Module, data: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in (*data, *(tensor.numpy() for tensor in net.state_dict().values())):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
 @dataclass(frozen=True)
 class Schedule:
     steps: int
     learning_rate: float
     seed: int = 0
     weight_decay: float = 0.05
+    #: Patches in a step. By default, the task's own number.
+    batch: int | None = None
 
     def rate_at(self, step: int) -> float:
         warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
@@ -54,7 +64,7 @@ def fit(net: nn.Module, task: Task, schedule: Schedule, checkpoint: Path, device
     optimizer = torch.optim.AdamW(net.parameters(), weight_decay=schedule.weight_decay, fused=True)
     key = f"{task.fingerprint} {schedule}"
     first = _restore(checkpoint, key, both, optimizer)
-    saved_at = time.monotonic()
+    due = time.monotonic() + CHECKPOINT_EVERY_S
     for step in track(range(first, schedule.steps), "Training", schedule.steps, first):
         rng = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(int(rng.integers(2**31)))
@@ -67,15 +77,16 @@ def fit(net: nn.Module, task: Task, schedule: Schedule, checkpoint: Path, device
         nn.utils.clip_grad_norm_(net.parameters(), 5.0)
         optimizer.step()
         _follow(average, net, share=max(0.002, 10 / (step + 10)))
-        if time.monotonic() - saved_at > CHECKPOINT_EVERY_S or step + 1 == schedule.steps:
+        if (now := time.monotonic()) >= due or step + 1 == schedule.steps:
             _save(checkpoint, key, step + 1, both, optimizer)
-            saved_at = time.monotonic()
+            # A large network's checkpoint takes seconds to write, so it is written less often.
+            due = time.monotonic() + CHECKPOINT_EVERY_S * max(1, time.monotonic() - now)
     return average.cpu()
 
 
 @torch.no_grad()
 def _follow(average: nn.Module, net: nn.Module, share: float) -> None:
-    for old, new in zip(average.state_dict().values(), net.state_dict().values(), strict=True):
+    for old, new in zip(*([*n.parameters(), *n.buffers()] for n in (average, net)), strict=True):
         if old.is_floating_point():
             old.lerp_(new, share)
 

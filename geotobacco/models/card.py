@@ -13,6 +13,12 @@ FORMAT_VERSION = 1
 CARD_KEY = "geotobacco"
 #: The sides of every tile are a multiple of this, so that no network has to round.
 STRIDE_PX = 32
+#: The tasks.
+WEEDS, UPSCALE = "weeds", "upscale"
+#: How the name of a score ends, when it may be used to choose between models.
+VALIDATION = " (validation)"
+#: ImageNet's, which pretrained encoders expect.
+MEAN, STD = (124, 116, 104), (58, 58, 58)
 
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -42,6 +48,8 @@ class Card(BaseModel):
     preference: tuple[FiniteFloat, ...]
     #: The tensors of the ONNX graph (NCHW, finest first) that a new head can be fitted on.
     features: tuple[str, ...] = ()
+    #: A digest of the trained weights, by which the two files of one model know each other.
+    weights: str = ""
     precision: str = "float32"
     training_data: tuple[str, ...] = ()
     licence: str = "not stated"
@@ -67,6 +75,11 @@ class Card(BaseModel):
         return tuple(round(value) for value in self.mean)
 
 
+def first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+
+
 def parse_card(text: str | None, path: Path) -> Card:
     if text is None:
         raise Refusal(f"{path} has no GeoTobacco model card. Use a model from `geotobacco train`.")
@@ -75,8 +88,7 @@ def parse_card(text: str | None, path: Path) -> Card:
             raise Refusal(f"{path} was made by a newer GeoTobacco. Update GeoTobacco to use it.")
         return Card.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        cause = first_fault(error)
         raise Refusal(f"The card in {path} is damaged ({cause}). Get a fresh copy.") from error
     except (ValueError, KeyError, TypeError) as error:
         raise Refusal(f"The card in {path} is damaged. Get a fresh copy.") from error

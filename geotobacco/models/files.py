@@ -1,50 +1,98 @@
 """Opening model files. Neither format can hold code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Protocol
-
-import numpy as np
 
 from geotobacco.core.errors import Refusal, require_torch
-from geotobacco.core.files import MODEL_SUFFIXES, existing
-from geotobacco.models.card import CARD_KEY, Card, parse_card
+from geotobacco.core.files import MODEL_SUFFIXES, beside, existing
+from geotobacco.core.names import Names
+from geotobacco.models.card import CARD_KEY, MEAN, STD, UPSCALE, Card, parse_card
+from geotobacco.models.deepness import Channels, is_deepness, read_deepness
+from geotobacco.models.tiles import Array, Runtime, library
 
-BUNDLED_WEEDS = Path(__file__).parent / "bundled" / "weeds.onnx"
-
-
-class Runtime(Protocol):
-    """Picklable, and safe to call from many threads."""
-
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """Class scores (CHW) of uint8 pixels (HWC), valid until this thread's next call."""
+_FOLDER = Path(__file__).parent / "bundled"
+BUNDLED = {
+    "bundled": (BUNDLED_WEEDS := _FOLDER / "weeds.onnx"),
+    "bundled-coarse": (BUNDLED_COARSE := _FOLDER / "weeds-coarse.onnx"),
+    "bundled-upscaler": (BUNDLED_UPSCALER := _FOLDER / "upscaler.onnx"),
+}
 
 
 @dataclass(frozen=True)
 class Model:
-    path: Path
+    #: None for plain interpolation.
+    path: Path | None
     card: Card
+    #: Set for a network that gives probabilities of its own classes.
+    channels: Channels | None = None
+
+    @property
+    def name(self) -> str:
+        names = {path.with_suffix(s): n for n, path in BUNDLED.items() for s in MODEL_SUFFIXES}
+        return names.get(self.path, self.path.name) if self.path else self.card.architecture
+
+    def torch_file(self) -> Path | None:
+        """Its weights for PyTorch: itself, or a twin from the same training."""
+        twin = self.path and beside(self.path, ".safetensors")
+        if twin and twin != self.path:
+            is_ours = CARD_KEY in (metadata := safetensors_metadata(twin))
+            same = is_ours and parse_card(metadata[CARD_KEY], twin).weights == self.card.weights
+            return twin if same and self.card.weights else None
+        return twin
 
     def runtime(self, threads: int, device: str = "auto") -> Runtime:
+        if self.path is None:
+            return _channels_first
         if self.path.suffix.lower() == ".safetensors":
             from geotobacco.models.torch_runtime import TorchRuntime
 
-            return TorchRuntime(self.path, self.card, device)
-        if device not in ("auto", "cpu"):
-            raise Refusal(
-                f"An .onnx model runs on the CPU. For --device {device}, pass the model's "
-                ".safetensors file as --model."
-            )
+            return TorchRuntime(self.path, self.card, device).on_picture
         from geotobacco.models.openvino_runtime import OpenVinoRuntime
 
-        return OpenVinoRuntime(self.path, self.card, threads)
+        count = len(self.channels.values if self.channels else self.card.classes or self.card.bands)
+        runtime = OpenVinoRuntime(self.path, self.card, threads, count)
+        return partial(self.channels.scores, runtime) if self.channels else runtime
 
 
-def open_model(path: Path) -> Model:
+def _channels_first(pixels: Array) -> Array:
+    return library(pixels).moveaxis(pixels, -1, -3)
+
+
+#: It has no network, so the line's own resizing does all of the work.
+BICUBIC = Model(
+    None,
+    Card(
+        task=UPSCALE,
+        architecture="bicubic",
+        classes=(),
+        preference=(),
+        scale=5,
+        bands=("red", "green", "blue"),
+        pixel_size_m=1,
+        usable_pixel_size_m=(1e-9, 1e9),
+        mean=MEAN,
+        std=STD,
+        tile_px=256,
+        margin_px=16,
+    ),
+)
+
+
+def open_model(path: str | Path, names: Sequence[str] = ()) -> Model:
+    """``path`` may be a bundled model's name. ``names`` explain a Deepness model's classes."""
+    if str(path) == BICUBIC.name:
+        return BICUBIC
+    path = BUNDLED.get(str(path), Path(path))
     suffix = existing(path).suffix.lower()
     if suffix not in MODEL_SUFFIXES or path.is_dir():
         raise Refusal(f"{path} is not a model. Give an .onnx or a .safetensors file.")
-    metadata = _onnx_metadata(path) if suffix == ".onnx" else _safetensors_metadata(path)
+    if suffix == ".safetensors":
+        return Model(path, parse_card(safetensors_metadata(path).get(CARD_KEY), path))
+    metadata, sizes = _onnx_facts(path)
+    if CARD_KEY not in metadata and is_deepness(metadata):
+        return Model(path, *read_deepness(metadata, sizes, path, Names.parse(names)))
     return Model(path, parse_card(metadata.get(CARD_KEY), path))
 
 
@@ -52,18 +100,23 @@ def _damaged(path: Path) -> Refusal:
     return Refusal(f"{path} is cut short, or is not a model. Get a fresh copy.")
 
 
-def _onnx_metadata(path: Path) -> dict[str, str]:
+def _onnx_facts(path: Path) -> tuple[dict[str, str], tuple[int | None, ...]]:
+    """The metadata, and the input's last three sizes and the output's channels where fixed."""
     # Not through the onnx package, whose import takes longer than a small field does.
     import openvino as ov
 
     try:
-        network, key = ov.Core().read_model(path.read_bytes()), ["framework", CARD_KEY]
+        network = ov.Core().read_model(path.read_bytes())
+        given, made = (port.partial_shape for port in (network.input(0), network.output(0)))
+        sizes = [given[1], given[2], given[3], made[1] if len(made) == 4 else ov.Dimension(1)]
     except (RuntimeError, OSError) as error:
         raise _damaged(path) from error
-    return {CARD_KEY: network.get_rt_info(key).astype(str)} if network.has_rt_info(key) else {}
+    has_metadata = network.has_rt_info("framework")
+    metadata = network.get_rt_info("framework").value if has_metadata else {}
+    return metadata, tuple(size.get_length() if size.is_static else None for size in sizes)
 
 
-def _safetensors_metadata(path: Path) -> dict[str, str]:
+def safetensors_metadata(path: Path) -> dict[str, str]:
     require_torch("A .safetensors model (unlike its .onnx twin)")
     from safetensors import SafetensorError, safe_open
 

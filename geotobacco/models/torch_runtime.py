@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from geotobacco import nets
 from geotobacco.core.errors import Refusal
 from geotobacco.models.card import Card
+from geotobacco.nets.upscalers import upscaler
 
 
 def use_device(name: str, threads: int | None = None) -> str:
@@ -24,8 +25,15 @@ def use_device(name: str, threads: int | None = None) -> str:
     return name
 
 
+def build_network(card: Card) -> nn.Module:
+    """With random weights."""
+    if card.scale > 1:
+        return upscaler(card.architecture).build(len(card.bands), card.scale)
+    return nets.architecture(card.architecture).build(len(card.bands), len(card.classes), False)
+
+
 def load_network(path: Path, card: Card) -> nn.Module:
-    net = nets.architecture(card.architecture).build(len(card.bands), len(card.classes), False)
+    net = build_network(card)
     try:
         net.load_state_dict(load_file(path))
     except RuntimeError as error:
@@ -39,12 +47,33 @@ def normalize(pixels: Tensor, card: Card) -> Tensor:
     return ((pixels - mean) / std).permute(0, 3, 1, 2)
 
 
+def to_bytes(values: Tensor) -> Tensor:
+    return values.round().clamp(0, 255).byte()
+
+
 class TorchRuntime:
+    """For batches that are already on the device."""
+
+    HALF_ON = ("cuda", "mps")
+
     def __init__(self, path: Path, card: Card, device: str) -> None:
         self._card, self._device = card, use_device(device)
-        self._net = load_network(path, card).to(self._device)
+        self.half = self._device in self.HALF_ON
+        layout = torch.channels_last
+        self._net = load_network(path, card).to(self._device, memory_format=layout)  # type: ignore[call-overload]
 
     @torch.inference_mode()
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        batch = torch.from_numpy(pixels)[None].to(self._device)
-        return self._net(normalize(batch, self._card))[0].contiguous().cpu().numpy()
+    def __call__(self, pixels: Tensor) -> Tensor:
+        with torch.autocast(self._device, torch.float16, self.half):
+            made = self._net(normalize(pixels, self._card)).float()
+        if self.half and not made.isfinite().all():  # This network's values overflow 16 bits.
+            self.half = False
+            return self(pixels)
+        if self._card.scale == 1:
+            return made
+        mean, std = made.new_tensor([self._card.mean, self._card.std])[..., None, None]
+        return to_bytes(made * std + mean)
+
+    def on_picture(self, pixels: np.ndarray) -> np.ndarray:
+        batch = torch.tensor(np.ascontiguousarray(pixels), device=self._device)[None]
+        return self(batch)[0].contiguous().cpu().numpy()

@@ -15,6 +15,12 @@ from torch.nn import functional
 ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
 DECODER_WIDTHS = (48, 24)
 CELL = 4
+#: What ``features`` returns, by its names in an ONNX export.
+FEATURES = (
+    "/up_fine/fuse/fuse.1/fuse.1.2/Relu_output_0",
+    "/up_middle/fuse/fuse.1/fuse.1.2/Relu_output_0",
+    "/encoder/blocks.2/blocks.2.5/Add_output_0",
+)
 
 
 def _conv(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
@@ -52,7 +58,14 @@ class LightUnet(nn.Module):
             for tensor in self.head.parameters():
                 tensor.copy_(tensor[:: CELL**2].repeat_interleave(CELL**2, dim=0))
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def features(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """At a quarter, an eighth and a sixteenth of the resolution."""
         fine, middle, deep = self.encoder(pixels)
-        cells = self.head(self.up_fine(self.up_middle(deep, middle), fine))
-        return functional.pixel_shuffle(cells, CELL)
+        middle = self.up_middle(deep, middle)
+        return self.up_fine(middle, fine), middle, deep
+
+    def scores(self, finest: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.head(finest), CELL)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.scores(self.features(pixels)[0])

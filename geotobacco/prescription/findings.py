@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from geotobacco.core.caveats import CAVEATS, Caveats
 from geotobacco.core.classes import CROP, WEED, class_value
 from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
-from geotobacco.raster.classes import Outlines
+from geotobacco.raster.classes import Outlines, read_caveats
 from geotobacco.raster.source import Source
 from geotobacco.vector.layers import BATCH, Layer, layer_names, open_layer, open_layers, to_wgs84
 from geotobacco.vector.shapes import is_polygon, merged, repaired, simple_parts
@@ -33,6 +34,10 @@ class Findings:
         if "seen" in layer_names(path := self._layers[0].path):
             layer = open_layer(path, "seen")
             self.seen = merged(to_wgs84(layer.read()[0], layer.crs, str(path)))
+            for text in set(layer.values(CAVEATS)) if CAVEATS in layer.fields else ():
+                Caveats.parse(text, path).check(job_kind)
+        if classes:
+            read_caveats(classes).check(job_kind)
         if classes is None and job_kind == "fallow" and self.seen is not None:
             raise Refusal(
                 f"A fallow job sprays every plant, and {path} holds only those called weeds. "

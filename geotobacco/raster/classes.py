@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from rasterio.windows import Window
 
+from geotobacco.core.caveats import CAVEATS, Caveats
 from geotobacco.core.classes import CLASS_NAMES, NO_DATA
 from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
@@ -21,6 +22,11 @@ BLOCK_PX = 1024
 def read_classes(source: Source, window: Window) -> np.ndarray:
     with source.dataset() as dataset:
         return as_classes(dataset.read(window=window), dataset.nodata, source.path)
+
+
+def read_caveats(path: Path) -> Caveats:
+    with Source(path) as source, source.dataset() as dataset:
+        return Caveats.parse(dataset.tags().get(CAVEATS), path)
 
 
 def as_classes(bands: np.ndarray, no_data: float | None, path: Path) -> np.ndarray:

@@ -54,6 +54,17 @@ def open_imagery(
         return Imagery(source, grid, colours, _block(dataset))
 
 
+def open_any(
+    source: Source, bands: str | None, crs: str | None, photo_pixel_size_m: float | None = None
+) -> Imagery:
+    """A map or a plain photo. A photo's pixels are infinite when their size is not given."""
+    with source.dataset() as dataset:
+        is_photo = dataset.transform.is_identity and not dataset.gcps[0]
+    if is_photo:
+        return open_imagery(source, bands, None, photo_pixel_size_m or np.inf)
+    return open_imagery(source, bands, crs)
+
+
 def imagery_grid(source: Source, crs: str | None, pixel_size_m: float | None) -> Grid:
     with source.dataset() as dataset:
         if max(dataset.shape) > MAX_SIDE_PX or not 0 < dataset.count <= MAX_BANDS:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from geotobacco.core.files import MODEL_SUFFIXES
+from geotobacco.steps import model_options as m
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
 from geotobacco.steps.spraying import CLASSES, REPORT, RESULTS, SHOWN, WEEDS, spray
@@ -52,7 +53,9 @@ def info(
     path: Annotated[
         o.File,
         About(
-            "An orthomosaic, a photo, a model, or the word bundled.", label="File", kind="raster"
+            "An orthomosaic, a photo, a model, or bundled, bundled-coarse or bundled-upscaler.",
+            label="File",
+            kind="raster",
         ),
     ],
     *,
@@ -62,10 +65,11 @@ def info(
     crs: o.Crs = None,
 ) -> "ImageryInfo | ModelInfo":
     """Say what a file is, and whether it will do."""
-    from geotobacco.models.files import BUNDLED_WEEDS
+    from geotobacco.models.files import BUNDLED
     from geotobacco.weeds.description import describe_imagery, describe_model
-    from geotobacco.weeds.suitability import open_weed_model
 
-    if path == "bundled" or Path(path).suffix.lower() in MODEL_SUFFIXES:
-        return describe_model(BUNDLED_WEEDS if path == "bundled" else Path(path))
-    return describe_imagery(Path(path), open_weed_model(model).card, bands, crs, pixel_size)
+    if str(path) in BUNDLED or Path(path).suffix.lower() in MODEL_SUFFIXES:
+        return describe_model(Path(path))
+    return describe_imagery(
+        Path(path), m.choose([model] if model else [], {}), bands, crs, pixel_size
+    )

@@ -8,6 +8,7 @@ from geotobacco.prescription.presets import PRESETS
 from geotobacco.prescription.targets import TARGETS
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About
+from geotobacco.steps.model_options import ModelOptions
 
 Rate = Annotated[
     float,
@@ -250,7 +251,7 @@ class ExportOptions(FileOptions, total=False):
     ]
 
 
-class SprayOptions(JobOptions, ExportOptions, total=False):
+class SprayOptions(JobOptions, ExportOptions, ModelOptions, total=False):
     pass
 
 

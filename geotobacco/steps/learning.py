@@ -2,94 +2,104 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from geotobacco.core.errors import Refusal, require_torch
 from geotobacco.core.files import MODEL_SUFFIXES
+from geotobacco.steps import model_options as m
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
 
 if TYPE_CHECKING:
-    from geotobacco.weeds.scoring import Evaluation
-    from geotobacco.weeds.training import Trained
+    from typing_extensions import Unpack
 
-Data = Annotated[
-    o.File,
-    About(
-        "A folder of labelled imagery, or a labelled orthomosaic.",
-        label="Labelled imagery",
-        kind="raster",
-        or_folder=True,
-    ),
-]
+    from geotobacco.weeds.scoring import Evaluation
+    from geotobacco.weeds.training.result import Trained
+
+
+def _data(text: str, label: str) -> About:
+    return About(text, label=label, kind="raster", or_folder=True)
+
+
 Labels = Annotated[
     o.File | None,
     About(
         "An orthomosaic's labels: polygons with a class, or a class raster.", "FILE", kind="vector"
     ),
 ]
-Label = Annotated[
-    Sequence[str],
+NewModel = Annotated[
+    o.File,
     About(
-        "What a label means: crop, weed, soil or ignore.",
-        "NAME=CLASS",
-        label="Label meanings",
-        advanced=True,
+        "The .onnx file to write. Its .safetensors goes beside it.",
+        is_output=True,
+        kind="file",
+        suffixes=MODEL_SUFFIXES,
     ),
 ]
+Steps = Annotated[int, About("Batches to train on.", "N", (1, 10_000_000))]
 
 
-@step("train weeds", "Train a weed model", o.MODELS)
-def train_weeds(
-    data: Data,
-    model: Annotated[
-        o.File,
+class TrainingOptions(TypedDict, total=False):
+    start: Annotated[
+        str | None,
         About(
-            "The .onnx file to write. Its .safetensors goes beside it.",
-            is_output=True,
-            kind="file",
-            suffixes=MODEL_SUFFIXES,
+            "First weights: a model, a .safetensors file of the encoder, pretrained or random. "
+            "By default the bundled model if it has this architecture, else pretrained.",
+            "FROM",
+            label="First weights",
+            advanced=True,
         ),
+    ]
+    learning_rate: Annotated[
+        float | None, About("By default, the architecture's own.", "N", (1e-7, 1), advanced=True)
+    ]
+    batch: Annotated[int | None, About("Patches in a batch.", "N", (2, 1024), advanced=True)]
+    seed: Annotated[
+        int | None, About("The same seed gives the same model.", "N", (0, 999_999), advanced=True)
+    ]
+
+
+class WeedTrainingOptions(TrainingOptions, m.VoteOptions, total=False):
+    pass
+
+
+@step("train weeds", "Train a weed model", o.MODELS, options=WeedTrainingOptions)
+def train_weeds(
+    data: Annotated[
+        o.File,
+        _data("A folder of labelled imagery, or a labelled orthomosaic.", "Labelled imagery"),
     ],
+    model: NewModel,
     *,
     labels: Labels = None,
-    label: Label = (),
+    teacher: Annotated[
+        Sequence[o.File],
+        m.model_file("A model to learn from in place of labels. Several vote.", "Teachers"),
+    ] = (),
     pixel_size: o.PixelSize = None,
     arch: Annotated[
         str,
         About(
-            "unet-light, unet-resnet18 or unet-resnet34.",
+            "unet-light, row-1 to row-27 of the paper, or DECODER-ENCODER such as unet-resnet34.",
             "NAME",
             label="Architecture",
             advanced=True,
         ),
     ] = "unet-light",
-    start: Annotated[
-        str | None,
-        About(
-            "First weights: a .safetensors model, imagenet or random. By default the bundled "
-            "model, or imagenet for another architecture.",
-            "FROM",
-            label="First weights",
-            advanced=True,
-        ),
-    ] = None,
-    steps: Annotated[int, About("Batches to train on.", "N", (1, 10_000_000))] = 2000,
-    learning_rate: Annotated[
-        float | None, About("By default, the architecture's own.", "N", (1e-7, 1), advanced=True)
+    steps: Steps = 2000,
+    patch: Annotated[
+        int | None,
+        About("The side of the patches to train on.", "PIXELS", (64, 1024), advanced=True),
     ] = None,
     model_pixel_size: Annotated[
         float | None,
         About(
-            "What the model works at. By default 0.0056, or the data's if coarser.",
+            "What the model works at. By default the teacher's, 0.0056, or the data's if coarser.",
             "METRES",
             (1e-4, 1),
             advanced=True,
         ),
     ] = None,
-    seed: Annotated[
-        int, About("The same seed gives the same model.", "N", (0, 999_999), advanced=True)
-    ] = 0,
     no_int8: Annotated[
         bool, About("Keep the .onnx in float32, which is slower.", advanced=True)
     ] = False,
@@ -98,73 +108,129 @@ def train_weeds(
     device: o.Device = "auto",
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
+    **options: "Unpack[WeedTrainingOptions]",
 ) -> "Trained":
-    """Train a weed model. Run the same command again to resume."""
+    """Train a weed model, from labels or from a teacher. Run the same command again to resume."""
     require_torch("Training")
     from geotobacco import nets
-    from geotobacco.core.outputs import outputs
-    from geotobacco.datasets.labelled import LabelledData, Reading
-    from geotobacco.learn.loop import Schedule
-    from geotobacco.models.torch_runtime import use_device
-    from geotobacco.weeds import training
-    from geotobacco.weeds.suitability import check_pixel_size
+    from geotobacco.core.passes import local_workers
+    from geotobacco.datasets.labelled import Reading
+    from geotobacco.weeds.training import runs
 
-    device_name = use_device(device, threads)
-    path = Path(model)
-    names = [path.with_suffix(suffix).name for suffix in MODEL_SUFFIXES]
-    checkpoint = path.with_suffix(".checkpoint")
-    schedule = Schedule(steps, learning_rate or nets.architecture(arch).learning_rate, seed)
-    with outputs(path.parent, names, overwrite, [start]) as stage:
-        found = LabelledData(Path(data), Reading(labels, label, pixel_size, bands, crs))
-        size_m = found.pixel_size_m(training.training_files(found))
-        if size_m is None:
-            raise Refusal(
-                f"The photos in {data} do not say how large their pixels are on the ground, and "
-                "the model must know. Pass --pixel-size in metres, such as 0.003."
+    if teacher and labels:
+        raise Refusal("--teacher takes the place of --labels. Give one of them.")
+    if not teacher and (given := [name for name in m.VOTING if options.get(name)]):
+        raise Refusal(f"--{given[0]} says how teachers work. Add --teacher, or leave it out.")
+    rate = options.get("learning_rate") or nets.architecture(arch).learning_rate
+    reading = Reading(labels, options.get("label", ()), pixel_size, bands, crs)
+    sources = [options.get("start"), options.get("upscaler"), *teacher]
+    schedule = runs.Schedule(steps, rate, options.get("seed") or 0, batch=options.get("batch"))
+    with (
+        runs.run(
+            Path(model), schedule, options.get("start"), device, threads, overwrite, sources
+        ) as run,
+        local_workers(threads) as workers,
+    ):
+        if teacher:
+            choice = m.choose(teacher, options)
+            lesson = runs.from_teacher(
+                Path(data), reading, arch, model_pixel_size, choice, workers, device
             )
-        card = training.new_card(arch, model_pixel_size or max(size_m, training.PIXEL_SIZE_M))
-        check_pixel_size(size_m, card, found.path)
-        examples, validation = training.load(found, card)
-        net, card = training.starting_point(card, start, seed)
-        name, sets = found.path.resolve().name, [(examples, 1.0)]
-        card = card.model_copy(
-            update={
-                "training_data": (name, *card.training_data),
-                "notes": f"Trained on {name}, and measured only on a held-out part of it.",
-            }
-        )
-        net = training.train(net, card, sets, schedule, checkpoint, device_name)
-        held_out = (f"{name} (validation)", validation)
-        card = training.save(
-            net, card, sets, held_out, stage[names[0]], stage[names[1]], not no_int8
-        )
-    checkpoint.unlink()
-    scores = card.scores[held_out[0]]
-    return training.Trained(card.precision, card.pixel_size_m, scores, tuple(found.notes()))
+        else:
+            lesson = runs.from_labels(Path(data), reading, arch, model_pixel_size)
+        return run.weeds(lesson, patch, not no_int8)
 
 
-@step("evaluate", "Score a model", o.MODELS)
-def evaluate(
-    model: Annotated[
-        o.File, About("A model file, or the word bundled.", kind="file", suffixes=MODEL_SUFFIXES)
+@step("train upscale", "Train an upscaler", o.MODELS, options=TrainingOptions)
+def train_upscale(
+    data: Annotated[
+        o.File, _data("Sharp imagery: an orthomosaic, or a folder of photos.", "Sharp imagery")
     ],
-    data: Data,
+    model: NewModel,
     *,
-    labels: Labels = None,
-    label: Label = (),
+    scale: Annotated[int, About("How many times finer it makes imagery.", "N", (2, 5))] = 4,
+    arch: Annotated[
+        str,
+        About(
+            "light, srcnn, srfbn, edsr, rdn, rcan, or the smaller edsr-baseline or rcan-small.",
+            "NAME",
+            label="Architecture",
+            advanced=True,
+        ),
+    ] = "light",
+    steps: Steps = 2000,
+    model_pixel_size: Annotated[
+        float | None,
+        About(
+            "The pixel size to restore imagery to. By default, the data's.",
+            "METRES",
+            (1e-4, 1),
+            advanced=True,
+        ),
+    ] = None,
     pixel_size: o.PixelSize = None,
     bands: o.Bands = None,
     crs: o.Crs = None,
     device: o.Device = "auto",
     threads: o.Threads = None,
+    overwrite: o.Overwrite = False,
+    **options: "Unpack[TrainingOptions]",
+) -> "Trained":
+    """Train an upscaler on sharp imagery, with no labels. Run the same command again to resume."""
+    require_torch("Training")
+    from geotobacco.datasets.labelled import Reading
+    from geotobacco.datasets.unlabelled import UnlabelledData
+    from geotobacco.nets.upscalers import upscaler
+    from geotobacco.weeds.training import runs
+
+    rate, start = options.get("learning_rate") or upscaler(arch).learning_rate, options.get("start")
+    schedule = runs.Schedule(steps, rate, options.get("seed") or 0, 0, options.get("batch"))
+    with runs.run(Path(model), schedule, start, device, threads, overwrite, [start]) as run:
+        found = UnlabelledData(Path(data), Reading(None, (), pixel_size, bands, crs))
+        return run.upscaler(found, arch, scale, model_pixel_size)
+
+
+@step("evaluate", "Score a model", o.MODELS, options=m.VoteOptions)
+def evaluate(
+    model: Annotated[
+        o.File,
+        About(
+            "A model file, or the word bundled, bundled-coarse, bundled-upscaler or bicubic.",
+            kind="file",
+            suffixes=MODEL_SUFFIXES,
+        ),
+    ],
+    data: Annotated[
+        o.File, _data("Labelled imagery. For an upscaler, any sharp imagery.", "Imagery")
+    ],
+    *,
+    labels: Labels = None,
+    member: Annotated[
+        Sequence[o.File], m.model_file("Another model, to vote with the first.", "More models")
+    ] = (),
+    scale: o.Scale = None,
+    pixel_size: o.PixelSize = None,
+    bands: o.Bands = None,
+    crs: o.Crs = None,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    **options: "Unpack[m.VoteOptions]",
 ) -> "Evaluation":
-    """Score a model on labelled data: on its test split, if it has one."""
+    """Score a weed model, an ensemble or an upscaler: on the data's test split, if it has one."""
     from geotobacco.core.passes import local_workers
     from geotobacco.datasets.labelled import LabelledData, Reading
-    from geotobacco.weeds.scoring import evaluate_model
-    from geotobacco.weeds.suitability import open_weed_model
+    from geotobacco.datasets.unlabelled import UnlabelledData
+    from geotobacco.models.files import open_model
+    from geotobacco.weeds.scoring import evaluate_upscaler, evaluate_weeds
+    from geotobacco.weeds.suitability import open_upscaler
+    from geotobacco.weeds.upscaling import alone
 
-    opened = open_weed_model(model)
-    found = LabelledData(Path(data), Reading(labels, label, pixel_size, bands, crs))
+    reading = Reading(labels, options.get("label", ()), pixel_size, bands, crs)
     with local_workers(threads) as workers:
-        return evaluate_model(opened, found, device, workers)
+        if open_model(model, reading.names).card.scale > 1 and not member:
+            ensemble = alone(open_upscaler(model), scale)
+            return evaluate_upscaler(ensemble, UnlabelledData(Path(data), reading), device, workers)
+        if scale:
+            raise Refusal(f"--scale is for scoring an upscaler, and {model} is not one.")
+        choice = m.choose([model, *member], options)
+        return evaluate_weeds(choice, LabelledData(Path(data), reading), device, workers)

@@ -5,18 +5,67 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from geotobacco.core.errors import Refusal
+from geotobacco.steps import model_options as m
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, check_suffix, step
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from geotobacco.weeds.patches import Patches
     from geotobacco.weeds.segmentation import Cover
+    from geotobacco.weeds.upscaling import Upscaled
 
 
 _TIFF = (".tif", ".tiff")
 
 
-@step("segment", "Classify imagery", o.STAGES)
+@step("upscale", "Upscale imagery", o.STAGES)
+def upscale(
+    src: Annotated[o.File, About("An orthomosaic or a photo.", label="Imagery", kind="raster")],
+    dst: Annotated[
+        o.File,
+        About(
+            "The GeoTIFF (.tif) to write.",
+            is_output=True,
+            label="Upscaled imagery",
+            kind="raster",
+            suffixes=_TIFF,
+            shows={"": "imagery"},
+        ),
+    ],
+    *,
+    scale: o.Scale = None,
+    model: Annotated[
+        o.File | None,
+        m.model_file("An upscaler, or the word bicubic. By default, the bundled one."),
+    ] = None,
+    bands: o.Bands = None,
+    crs: o.Crs = None,
+    co: o.CreationOptions = (),
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    overwrite: o.Overwrite = False,
+) -> "Upscaled":
+    """Restore imagery to a finer pixel size. `segment` and `spray` do not need this first."""
+    from geotobacco.core.outputs import outputs
+    from geotobacco.core.passes import local_workers
+    from geotobacco.raster.imagery import open_any
+    from geotobacco.raster.source import Source
+    from geotobacco.weeds.suitability import open_upscaler
+    from geotobacco.weeds.upscaling import alone, write_upscaled
+
+    ensemble, dst = alone(open_upscaler(model), scale), Path(dst)
+    with (
+        outputs(dst.parent, [dst.name], overwrite, [src]) as stage,
+        Source(Path(src)) as source,
+        local_workers(threads) as workers,
+    ):
+        imagery = open_any(source, bands, crs)
+        return write_upscaled(imagery, ensemble, stage[dst.name], co, workers, device)
+
+
+@step("segment", "Classify imagery", o.STAGES, options=m.ModelOptions)
 def segment(
     src: Annotated[
         o.File,
@@ -44,7 +93,6 @@ def segment(
     field: o.FieldName = (),
     gcj02: o.Gcj02 = False,
     extent: o.Extent = None,
-    model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
     bands: o.Bands = None,
     crs: o.Crs = None,
@@ -58,6 +106,7 @@ def segment(
     device: o.Device = "auto",
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
+    **options: "Unpack[m.ModelOptions]",
 ) -> "Cover":
     """Classify imagery as soil (0), crop (1) or weed (2)."""
     from geotobacco.core.outputs import outputs
@@ -66,14 +115,13 @@ def segment(
     from geotobacco.vector.boundary import parse_extent, read_boundary
     from geotobacco.weeds import photos
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
-    from geotobacco.weeds.suitability import open_weed_model
 
-    src, opened = Path(src), open_weed_model(model)
+    src, choice = Path(src), m.choose(options.get("model", ()), options)
     open_source = partial(
-        suitable_imagery, card=opened.card, bands=bands, crs=crs, pixel_size_m=pixel_size
+        suitable_imagery, card=choice, bands=bands, crs=crs, pixel_size_m=pixel_size
     )
     with local_workers(threads) as workers:
-        segmenter = Segmenter.of(opened, workers, device, co, tile_size)
+        segmenter = Segmenter(choice, workers, device, co, tile_size)
         if src.is_dir():
             if boundary or extent:
                 raise Refusal(f"{src} is a folder. --boundary and --extent need one orthomosaic.")
@@ -85,7 +133,7 @@ def segment(
         with outputs(dst.parent, [dst.name], overwrite, [src]) as stage, Source(src) as source:
             imagery = open_source(source)
             part = parse_extent(extent, imagery.grid.crs) if extent else None
-            return segmenter.write(imagery, stage[dst.name], workers, outline, part)[0]
+            return segmenter.write(imagery, stage[dst.name], None, outline, part)[0]
 
 
 @step("vectorize", "Outline the weeds", o.STAGES)

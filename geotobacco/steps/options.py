@@ -19,7 +19,7 @@ Threads = Annotated[
 Device = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
     About(
-        "Where PyTorch runs, for training and .safetensors models. An .onnx runs on the CPU.",
+        "Where networks run. Auto takes a GPU if PyTorch is installed and sees one.",
         advanced=True,
     ),
 ]
@@ -63,11 +63,14 @@ PixelSize = Annotated[
 CreationOptions = Annotated[
     Sequence[str],
     About(
-        "A GeoTIFF creation option for the class raster.",
+        "A GeoTIFF creation option for the raster.",
         "NAME=VALUE",
         label="Creation options",
         advanced=True,
     ),
+]
+Scale = Annotated[
+    int | None, About("How many times finer. By default, the upscaler's own.", "N", (2, 5))
 ]
 WeedModel = Annotated[
     File | None,

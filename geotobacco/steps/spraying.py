@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from geotobacco.core.errors import Refusal
 from geotobacco.steps import job_options as j
+from geotobacco.steps import model_options as m
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
 
@@ -62,7 +63,6 @@ def spray(
     unit: j.Unit,
     target: j.Target = "shapefile",
     extent: o.Extent = None,
-    model: o.WeedModel = None,
     pixel_size: o.PixelSize = None,
     bands: o.Bands = None,
     crs: o.Crs = None,
@@ -84,12 +84,12 @@ def spray(
     from geotobacco.vector.boundary import parse_extent
     from geotobacco.weeds.patches import write_patches
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
-    from geotobacco.weeds.suitability import open_weed_model
+    from geotobacco.weeds.suitability import caveats_of
 
-    ortho, folder, opened = Path(ortho), Path(outdir), open_weed_model(model)
+    ortho, folder, choice = Path(ortho), Path(outdir), m.choose(options.get("model", ()), options)
     asked = wiring.read_job(job, rate, unit, options, ortho.stem, target)
     delivery = wiring.Delivery(target, asked.name, options, USB)
-    sources = [ortho, model, *wiring.input_files(options)]
+    sources = [ortho, *options.get("model", ()), *wiring.input_files(options)]
     with (
         outputs(folder, [*delivery.claim(folder), *RESULTS], overwrite, sources) as stage,
         local_workers(threads) as workers,
@@ -99,12 +99,14 @@ def spray(
             outputs(folder, [CLASSES, WEEDS], overwrite, sources) as early,
             Source(ortho) as source,
         ):
-            imagery = suitable_imagery(source, opened.card, bands, crs, pixel_size)
+            imagery = suitable_imagery(source, choice, bands, crs, pixel_size)
             grid = imagery.grid
+            ensemble, size_m = choice.for_grid(grid, ortho)
+            caveats_of(ensemble, size_m).check(job)
             part = parse_extent(extent, grid.crs) if extent else None
             asked = wiring.aligned(asked, options, footprint(grid)) if grid.crs else asked
-            cover, preview = Segmenter.of(opened, workers, device, co).write(
-                imagery, early[CLASSES], workers, asked.ground_to_classify(), part
+            cover, preview = Segmenter(choice, workers, device, co).write(
+                imagery, early[CLASSES], None, asked.ground_to_classify(), part
             )
             if grid.crs:
                 write_patches(early[CLASSES], early[WEEDS], workers)
@@ -120,8 +122,8 @@ def spray(
         summary = sheet.Summary(
             **vars(facts),
             imagery=ortho.name,
-            model=opened.path.name if model else "bundled",
-            model_notes=opened.card.notes,
+            model=cover.method,
+            model_notes=" ".join(dict.fromkeys(each.card.notes for each in ensemble.members)),
             pixel_size_m=cover.pixel_size_m,
             weed_area_m2=cover.weed_area_m2,
             weed_cover_percent=cover.weed_cover_percent,

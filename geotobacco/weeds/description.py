@@ -15,7 +15,7 @@ from geotobacco.models.files import open_model
 from geotobacco.raster.imagery import Colours, imagery_grid, open_imagery
 from geotobacco.raster.source import Source
 from geotobacco.weeds.segmentation import suitable_imagery
-from geotobacco.weeds.suitability import open_weed_model
+from geotobacco.weeds.suitability import Choice, caveats_of, open_upscaler, open_weed_model
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,11 @@ class ModelInfo:
         card = Card(**self.card)
         finest, coarsest = map(length, card.usable_pixel_size_m)
         rows = {
-            "Task": f"{card.task}: {', '.join(card.classes)}",
+            "Task": f"{card.task}: {', '.join(card.classes) or f'{card.scale} times'}",
             "Network": f"{card.architecture}, {card.precision}",
             "Bands": ", ".join(card.bands),
-            "Pixel size": f"{length(card.pixel_size_m)}; takes {finest} to {coarsest}",
+            "Pixel size": card.classes
+            and f"{length(card.pixel_size_m)}; takes {finest} to {coarsest}",
             "Trained on": "\n".join(card.training_data),
             "Licence": card.licence,
             "Scores": "\n".join(
@@ -72,16 +73,17 @@ class ModelInfo:
 
 
 def describe_model(path: Path) -> ModelInfo:
-    card = open_model(path).card.model_dump()
+    card = open_model(path).card
+    opener, flag = (open_upscaler, "--upscaler") if card.scale > 1 else (open_weed_model, "--model")
     try:
-        open_weed_model(path)
+        opener(path)
     except Refusal as refusal:
-        return ModelInfo(card, False, f"It will not do. {refusal}")
-    return ModelInfo(card, True, "It will do as --model.")
+        return ModelInfo(card.model_dump(), False, f"It will not do. {refusal}")
+    return ModelInfo(card.model_dump(), True, f"It will do as {flag}.")
 
 
 def describe_imagery(
-    path: Path, card: Card, bands: str | None, crs: str | None, pixel_size_m: float | None
+    path: Path, choice: Choice, bands: str | None, crs: str | None, pixel_size_m: float | None
 ) -> ImageryInfo:
     grid = colours = None
     with Source(path) as source:
@@ -94,11 +96,14 @@ def describe_imagery(
             grid = imagery_grid(source, crs, pixel_size_m)
             colours = open_imagery(source, bands, crs, pixel_size_m).colours
         try:
-            suitable_imagery(source, card, bands, crs, pixel_size_m)
+            imagery = suitable_imagery(source, choice, bands, crs, pixel_size_m)
+            ensemble, size_m = choice.for_grid(imagery.grid, path)
             with source.dataset() as dataset:  # A file that was cut short lacks its last block.
                 dataset.read(window=Window(width - 1, height - 1, 1, 1))
             use = "classes and weed cover, but no prescription" if pixel_size_m else "a spray map"
-            usable, verdict = True, f"It will do for {use}."
+            usable, verdict = True, f"It will do for {use}, with the model {ensemble}."
+            for job, cause in caveats_of(ensemble, size_m).unfit.items():
+                verdict += f" It will not do for a {job} job. {cause}"
         except Refusal as refusal:
             usable, verdict = False, f"It will not do. {refusal}"
     return ImageryInfo(

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from pyproj import CRS
 
+from geotobacco.core.caveats import CAVEATS
 from geotobacco.core.classes import WEED
 from geotobacco.core.geodesy import WGS84
 from geotobacco.core.passes import Workers
 from geotobacco.core.units import figure
-from geotobacco.raster.classes import Outlines
+from geotobacco.raster.classes import Outlines, read_caveats
 from geotobacco.raster.source import Source
 from geotobacco.vector.layers import BATCH, to_wgs84, write_layer
 
@@ -33,7 +34,8 @@ def write_patches(classes: Path, path: Path, workers: Workers) -> Patches:
         for polygons, area_m2 in outlines.patches(workers, BATCH):
             write_layer(path, "weeds", *_storable(polygons, crs, classes), {"area_m2": area_m2})
             count, total_m2 = count + len(polygons), total_m2 + float(area_m2.sum())
-    write_layer(path, "seen", *_storable(outlines.seen, crs, classes))
+    caveats = np.full(len(outlines.seen), read_caveats(classes).model_dump_json(), object)
+    write_layer(path, "seen", *_storable(outlines.seen, crs, classes), {CAVEATS: caveats})
     return Patches(count, total_m2)
 
 

@@ -40,7 +40,7 @@ def segment_photos(
 
     def segment(_: None, name: str) -> Cover:
         with Source(photos[name]) as source:
-            return segmenter.write(open_photo(source), stage[name], workers)[0]
+            return segmenter.write(open_photo(source), stage[name])[0]
 
     # A photo may be a single tile, so several are under way at once. These threads only hand
     # tiles to the workers and write the results.
@@ -55,7 +55,8 @@ def segment_photos(
         rows.append([safe, *(round(value, 4) for value in figures)])
     write_csv(stage[TABLE], ["image", "area_m2", "crop_cover_percent", "weed_cover_percent"], rows)
     return Cover.of(
-        segmenter.card.pixel_size_m,
+        covers[0].method,
+        covers[0].pixel_size_m,
         sum(cover.seen_area_m2 for cover in covers),
         sum(cover.crop_area_m2 for cover in covers),
         sum(cover.weed_area_m2 for cover in covers),

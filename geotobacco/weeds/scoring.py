@@ -1,7 +1,10 @@
-"""A weed model's scores on labelled data."""
+"""A model's scores on some data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
 
 from geotobacco.core.passes import Workers
 from geotobacco.core.progress import track
@@ -9,10 +12,11 @@ from geotobacco.core.text import scores_text
 from geotobacco.datasets.example import Example
 from geotobacco.datasets.labelled import LabelledData
 from geotobacco.datasets.metrics import score
-from geotobacco.models.card import Card
-from geotobacco.models.files import Model, Runtime
-from geotobacco.models.tiles import best_class, picture_scores
-from geotobacco.weeds.suitability import check_pixel_size
+from geotobacco.datasets.unlabelled import UnlabelledData
+from geotobacco.models.engine import Engine, on_picture, start
+from geotobacco.models.ensemble import Ensemble, Line
+from geotobacco.weeds.fidelity import fidelity_on
+from geotobacco.weeds.suitability import Choice, reading_size
 
 #: A mosaic is scored in blocks this large, so that few weeds are cut in two.
 _BLOCK_PX = 3200
@@ -20,36 +24,58 @@ _BLOCK_PX = 3200
 
 @dataclass(frozen=True)
 class Evaluation:
+    method: str
     split: str
     files: int
     scores: dict[str, float | None]
     notes: tuple[str, ...]
 
     def __str__(self) -> str:
-        headline = f"On {self.files} labelled file(s) ({self.split}): {scores_text(self.scores)}."
+        headline = (
+            f"{self.method}, on {self.files} file(s) ({self.split}): {scores_text(self.scores)}."
+        )
         return "\n".join([headline, *self.notes])
 
 
-def scores_on(examples: Iterable[Example], runtime: Runtime, card: Card) -> dict[str, float | None]:
-    pairs = (
-        (best_class(picture_scores(runtime, card, example.rgb), card), example.mask)
-        for example in examples
+def scores_on(
+    examples: Iterable[Example], engine: Engine, pixel_size_m: float | None = None
+) -> dict[str, float | None]:
+    """``pixel_size_m`` is the examples', if not the one that the ensemble works at."""
+    ensemble = engine.ensemble
+    pairs: Iterator[tuple[np.ndarray, np.ndarray]] = (
+        (on_picture(engine, Line.classes, example.rgb), example.mask) for example in examples
     )
-    return score(pairs, card.pixel_size_m)
+    own_m = ensemble.members[0].card.pixel_size_m
+    return score(pairs, pixel_size_m / ensemble.scale if pixel_size_m else own_m)
 
 
-def evaluate_model(model: Model, data: LabelledData, device: str, workers: Workers) -> Evaluation:
-    card, notes = model.card, data.notes()
+def _to_score(data: LabelledData | UnlabelledData) -> tuple[str, list[Path]]:
     split = next(name for name in ("test", "val", None, "train") if name in data.splits)
-    files = data.splits[split]
+    return split or "all", data.splits[split]
+
+
+def evaluate_weeds(choice: Choice, data: LabelledData, device: str, workers: Workers) -> Evaluation:
+    (split, files), notes = _to_score(data), data.notes()
     if (size_m := data.pixel_size_m(files)) is None:
         notes.append("With no --pixel-size, the photos were taken to have the model's pixel size.")
-    else:
-        check_pixel_size(size_m, card, data.path)
+        size_m = choice.asked.members[0].card.pixel_size_m
+    ensemble = choice.ensemble(size_m, data.path)
+    size_m, fill = reading_size(ensemble, size_m), ensemble.members[0].card.fill
     examples = (
         example
         for file in track(files, "Scoring", len(files))
-        for example in data.examples([file], card.pixel_size_m, _BLOCK_PX, card.fill)
+        for example in data.examples([file], size_m, _BLOCK_PX // ensemble.scale, fill)
     )
-    scores = scores_on(examples, model.runtime(workers.count, device), card)
-    return Evaluation(split or "all", len(files), scores, tuple(notes))
+    scores = scores_on(examples, start(ensemble, workers.count, device), size_m)
+    return Evaluation(str(ensemble), split, len(files), scores, tuple(notes))
+
+
+def evaluate_upscaler(
+    ensemble: Ensemble, data: UnlabelledData, device: str, workers: Workers
+) -> Evaluation:
+    (split, files), upscaler = _to_score(data), ensemble.models[0]
+    # Every scale from 2 to 5 divides the blocks.
+    examples = data.examples(files, None, 1920, upscaler.card.fill, "Scoring")
+    scores = fidelity_on(examples, start(ensemble, workers.count, device))
+    note = f"The imagery was reduced {ensemble.scale} times by bicubic, and restored."
+    return Evaluation(upscaler.name, split, len(files), scores, (note,))

@@ -1,7 +1,8 @@
 """The pass that gives every pixel a class."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
 from geotobacco.core.units import figure, length
 from geotobacco.models.card import STRIDE_PX, Card
-from geotobacco.models.files import Model, Runtime
-from geotobacco.models.tiles import best_class, padded
+from geotobacco.models.engine import Engine, start
+from geotobacco.models.ensemble import Ensemble, Line
+from geotobacco.models.files import Model
 from geotobacco.raster.areas import burn, footprint, in_pixels, window_box
 from geotobacco.raster.grid import Grid
 from geotobacco.raster.imagery import Imagery, imagery_grid, open_imagery
@@ -24,13 +26,16 @@ from geotobacco.raster.reader import Reader
 from geotobacco.raster.source import Source
 from geotobacco.raster.writing import creation_options, write_classes
 from geotobacco.vector.boundary import Outline
-from geotobacco.weeds.suitability import check_pixel_size
+from geotobacco.weeds.batches import batches, enlarged, finer, read_frame, run_tiles
+from geotobacco.weeds.suitability import Choice, caveats_of, check_pixel_size, reading_size
 
 
 @dataclass(frozen=True)
 class Cover:
     """How much of the ground that was seen is crop, and how much is weed."""
 
+    #: The models that ran, and how.
+    method: str
     pixel_size_m: float
     seen_area_m2: float
     crop_area_m2: float
@@ -39,76 +44,96 @@ class Cover:
     weed_cover_percent: float
 
     @classmethod
-    def of(cls, pixel_size_m: float, seen: float, crop: float, weed: float) -> "Cover":
-        return cls(pixel_size_m, seen, crop, weed, 100 * crop / seen, 100 * weed / seen)
+    def of(cls, method: str, pixel_size_m: float, seen: float, crop: float, weed: float) -> "Cover":
+        return cls(method, pixel_size_m, seen, crop, weed, 100 * crop / seen, 100 * weed / seen)
 
     def __str__(self) -> str:
         return (
-            f"Classified {figure(self.seen_area_m2)} m² at {length(self.pixel_size_m)}: "
+            f"Classified {figure(self.seen_area_m2)} m² at {length(self.pixel_size_m)} "
+            f"({self.method}): "
             f"crop covers {figure(self.crop_cover_percent)}%, "
             f"weeds {figure(self.weed_cover_percent)}%."
         )
 
 
-@dataclass(frozen=True)
 class Segmenter:
-    card: Card
-    runtime: Runtime
-    tile_px: int
-    creation_options: Mapping[str, str]
+    def __init__(
+        self,
+        choice: Choice,
+        workers: Workers,
+        device: str = "auto",
+        options: Sequence[str] = (),
+        tile_px: int | None = None,
+    ) -> None:
+        self.choice, self._workers, self._device = choice, workers, device
+        self._options, self._tile_px = creation_options(options), tile_px
+        self._engines: dict[str, Engine] = {}
+        self._lock = threading.Lock()
 
     @classmethod
-    def of(
-        cls,
-        model: Model,
-        workers: Workers,
-        device: str,
-        options: Sequence[str],
-        tile_px: int | None = None,
-    ) -> "Segmenter":
-        # Tiles start on the network's own grid, so that their size changes nothing inside them.
+    def of(cls, model: Model, workers: Workers, device: str, options: Sequence[str]) -> "Segmenter":
+        return cls(Choice(Ensemble((model,))), workers, device, options)
+
+    def _engine(self, ensemble: Ensemble) -> Engine:
+        with self._lock:
+            if (key := str(ensemble)) not in self._engines:
+                self._engines[key] = start(ensemble, self._workers.count, self._device)
+            return self._engines[key]
+
+    def _tile_side(self, ensemble: Ensemble) -> int:
         # Each worker holds a tile's activations, so many workers get smaller ones.
-        usual_px = model.card.tile_px if workers.count <= 8 else model.card.tile_px // 2
-        tile_px = max(1, (tile_px or usual_px) // STRIDE_PX) * STRIDE_PX
-        runtime = model.runtime(workers.count, device)
-        return cls(model.card, runtime, tile_px, creation_options(options))
+        is_crowded = self._workers.count > 8 and ensemble.tile_px * ensemble.scale >= 1024
+        side = (self._tile_px or 0) // ensemble.scale or ensemble.tile_px // (1 + is_crowded)
+        # Tiles start on the network's own grid, so that their size changes nothing inside them.
+        return max(1, side // STRIDE_PX) * STRIDE_PX
 
     def write(
         self,
         imagery: Imagery,
         path: Path,
-        workers: Workers,
+        workers: Workers | None = None,
         boundary: Outline | None = None,
         extent: shapely.Polygon | None = None,
     ) -> tuple[Cover, Preview]:
         """Write the class raster. The preview is a small copy of the imagery that was read."""
-        grid = imagery.grid.at_pixel_size(self.card.pixel_size_m)
-        part = _window_around(extent, grid, boundary) if extent else None
-        reader = Reader(imagery, grid, self.card.fill, part)
-        grid, preview = reader.grid, Preview.blank(reader.grid)
-        blocks = _within(reader.blocks(self.tile_px, self.card.margin_px), grid, boundary)
-        settings = _Settings(reader, self.card, self.runtime, preview.factor)
-        counts = np.zeros(3, np.int64)
+        ensemble, size_m = self.choice.for_grid(imagery.grid, imagery.source.path)
+        engine, scale = self._engine(ensemble), ensemble.scale
+        read_grid = imagery.grid.at_pixel_size(reading_size(ensemble, size_m))
+        part = _window_around(extent, read_grid, boundary) if extent else None
+        reader = Reader(imagery, read_grid, ensemble.members[0].card.fill, part)
+        preview = Preview.blank(reader.grid)
+        grid = reader.grid.resized(reader.grid.width * scale, reader.grid.height * scale)
+        windows = reader.blocks(self._tile_side(ensemble), ensemble.margin_px)
+        blocks = batches(_within(windows, scale, grid, boundary), engine)
+        settings, counts = _Settings(reader, engine, preview.factor), np.zeros(3, np.int64)
 
         def labelled() -> Iterator[tuple[Window, np.ndarray]]:
-            for block in filter(None, workers.run(_label, settings, blocks, "Segmenting")):
-                counts[:] += block.counts
-                preview.paste(block.window, block.thumbnail)
-                yield block.window, block.classes
+            for batch in self._workers.run(_label, settings, blocks, "Segmenting"):
+                for block in batch:
+                    counts[:] += block.counts
+                    preview.paste(block.window, block.thumbnail)
+                    yield finer(block.window, scale), block.classes
             if not counts.any():
                 raise _nothing_seen(imagery, boundary)
 
-        write_classes(path, grid, labelled(), self.creation_options)
+        write_classes(path, grid, labelled(), self._options, caveats_of(ensemble, size_m))
         seen, crop, weed = (np.array([counts.sum(), *counts[1:]]) * grid.pixel_area_m2).tolist()
-        return Cover.of(grid.pixel_area_m2**0.5, seen, crop, weed), preview
+        return Cover.of(str(ensemble), grid.pixel_area_m2**0.5, seen, crop, weed), preview
 
 
 def suitable_imagery(
-    source: Source, card: Card, bands: str | None, crs: str | None, pixel_size_m: float | None
+    source: Source,
+    card: Card | Choice,
+    bands: str | None,
+    crs: str | None,
+    pixel_size_m: float | None,
 ) -> Imagery:
     # Pixel size first: no choice of bands can mend it.
     grid = imagery_grid(source, crs, pixel_size_m)
-    check_pixel_size(max(grid.pixel_size_m), card, source.path, grid.crs is None)
+    if isinstance(card, Choice):
+        card.for_grid(grid, source.path)
+    else:
+        check_pixel_size(max(grid.pixel_size_m), card, source.path, grid.crs is None)
     return open_imagery(source, bands, crs, pixel_size_m)
 
 
@@ -137,7 +162,9 @@ def _window_around(extent: shapely.Polygon, grid: Grid, boundary: Outline | None
 _Block = tuple[Window, shapely.Geometry | None]
 
 
-def _within(windows: list[Window], grid: Grid, boundary: Outline | None) -> list[_Block]:
+def _within(
+    windows: list[Window], scale: int, grid: Grid, boundary: Outline | None
+) -> list[_Block]:
     if boundary is None:
         return [(window, None) for window in windows]
     if grid.crs is None:
@@ -147,15 +174,14 @@ def _within(windows: list[Window], grid: Grid, boundary: Outline | None) -> list
     return [
         (window, None if field.covers(box) else field.intersection(box))
         for window in windows
-        if field.intersects(box := window_box(window))
+        if field.intersects(box := window_box(finer(window, scale)))
     ]
 
 
 @dataclass(frozen=True)
 class _Settings:
     reader: Reader
-    card: Card
-    runtime: Runtime
+    engine: Engine
     preview_factor: int
 
 
@@ -167,26 +193,24 @@ class _Labelled:
     thumbnail: np.ndarray
 
 
-def _label(settings: _Settings, block: _Block) -> _Labelled | None:
-    (window, field), card = block, settings.card
-    margin = card.margin_px
-    pixels = settings.reader.read(
-        Window(
-            window.col_off - margin,
-            window.row_off - margin,
-            padded(window.width, card),
-            padded(window.height, card),
-        )
-    )
-    own = np.s_[margin : margin + window.height, margin : margin + window.width]
-    hidden = np.False_ if pixels.seen is None else pixels.seen[own] == 0
-    if field is not None:
-        hidden = hidden | (burn([(field, 1)], window, all_touched=True) == 0)
-    if hidden.all():
-        return None
-    classes = best_class(settings.runtime(pixels.rgb)[:, own[0], own[1]], card)
-    if hidden.any():
-        classes[hidden] = NO_DATA
-    counts = [np.count_nonzero(classes == value) for value in (SOIL, CROP, WEED)]
-    thumbnail = Preview.thumbnail(pixels.rgb[own], classes != NO_DATA, settings.preview_factor)
-    return _Labelled(window, classes, counts, thumbnail)
+def _label(settings: _Settings, blocks: Sequence[_Block]) -> list[_Labelled]:
+    ensemble, frames, shown = settings.engine.ensemble, [], []
+    scale = ensemble.scale
+    for window, field in blocks:
+        frame, own = read_frame(settings.reader, ensemble, window)
+        hidden = np.False_ if own.seen is None else enlarged(own.seen == 0, scale)
+        if field is not None:
+            hidden = hidden | (burn([(field, 1)], finer(window, scale), all_touched=True) == 0)
+        if not hidden.all():
+            frames.append((window, frame))
+            shown.append((window, own.rgb, hidden))
+    results = []
+    made = run_tiles(settings.engine, Line.classes, frames)
+    for (window, rgb, hidden), classes in zip(shown, made, strict=True):
+        if hidden.any():
+            classes[hidden] = NO_DATA
+        counts = [np.count_nonzero(classes == value) for value in (SOIL, CROP, WEED)]
+        seen = classes[::scale, ::scale] != NO_DATA
+        thumbnail = Preview.thumbnail(rgb, seen, settings.preview_factor)
+        results.append(_Labelled(window, classes, counts, thumbnail))
+    return results

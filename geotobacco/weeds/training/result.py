@@ -1,0 +1,61 @@
+"""What training leaves: two files with one card, and a summary."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from torch import nn
+
+from geotobacco.core.text import scores_text
+from geotobacco.learn import export
+from geotobacco.learn.loop import fingerprint
+from geotobacco.models.card import Card
+from geotobacco.models.files import Model, open_model
+
+Scores = dict[str, float | None]
+#: The int8 network is kept unless it loses more mIoU than this.
+_INT8_LOSS = 0.01
+
+
+@dataclass(frozen=True)
+class Trained:
+    precision: str
+    pixel_size_m: float | None
+    scores: Scores
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        headline = (
+            f"Trained, in {self.precision}. On the held-out data: {scores_text(self.scores)}."
+        )
+        return "\n".join([headline, *self.notes])
+
+
+def save(
+    net: nn.Module,
+    card: Card,
+    scoring: tuple[str, Callable[[Model], Scores]],
+    paths: Sequence[Path],
+    int8_inputs: Sequence[np.ndarray] = (),
+) -> Card:
+    """Write the .onnx and the .safetensors, each with its own scores. Return the first's card."""
+    (name, score), (onnx_path, safetensors_path) = scoring, paths
+    card = card.model_copy(update={"weights": fingerprint(net, ())[:16]})
+
+    def scored(network: onnx.ModelProto, precision: str) -> Card:
+        export.save_onnx(network, card, onnx_path)
+        scores = {name: score(open_model(onnx_path))}
+        return card.model_copy(update={"precision": precision, "scores": scores})
+
+    network = export.to_onnx(net, card)
+    best = scored(network, "float32")
+    export.save_safetensors(net, best, safetensors_path)
+    if int8_inputs:
+        small = export.quantize(export.to_onnx(net, card), int8_inputs)
+        small_card = scored(small, "int8")
+        if (small_card.scores[name]["miou"] or 0) >= (best.scores[name]["miou"] or 0) - _INT8_LOSS:
+            network, best = small, small_card
+    export.save_onnx(network, best, onnx_path)
+    return best

@@ -1,0 +1,106 @@
+"""Training an upscaler: sharp patches are degraded, and it learns to restore them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from geotobacco.core.errors import Refusal
+from geotobacco.datasets.degradation import Degradation
+from geotobacco.datasets.example import Example
+from geotobacco.datasets.sampling import Sets, recolour
+from geotobacco.learn.loop import Batch, Schedule, Task, fingerprint, fit
+from geotobacco.models.card import MEAN, STD, UPSCALE, Card
+from geotobacco.models.engine import start
+from geotobacco.models.files import Model
+from geotobacco.models.torch_runtime import normalize
+from geotobacco.nets.upscalers import upscaler
+from geotobacco.raster.bands import RGB
+from geotobacco.weeds.fidelity import fidelity_on
+from geotobacco.weeds.training import result
+from geotobacco.weeds.upscaling import alone
+
+#: In pixels of the network's input. Its rim is left out of the loss, since it lacks context.
+PATCH_PX, _RIM_PX = 36, 2
+BATCH = 8
+#: So many patches are only reduced, so that it does not smooth or sharpen imagery that is clean.
+CLEAN_SHARE = 0.5
+
+
+def new_card(architecture: str, scale: int, pixel_size_m: float | None) -> Card:
+    """``pixel_size_m`` is that of the sharp imagery. An upscaler takes any."""
+    chosen = upscaler(architecture)
+    return Card(
+        task=UPSCALE,
+        architecture=architecture.lower(),
+        classes=(),
+        preference=(),
+        scale=scale,
+        bands=RGB,
+        pixel_size_m=pixel_size_m or 1,
+        usable_pixel_size_m=(1e-9, 1e9),
+        mean=MEAN,
+        std=STD,
+        tile_px=chosen.tile_px,
+        margin_px=chosen.margin_px,
+    )
+
+
+class _Pairs:
+    def __init__(self, sets: Sets, scale: int) -> None:
+        self.scale, self.side = scale, PATCH_PX * scale
+        self.examples, shares = [], []
+        for examples, weight in sets:
+            usable = [e for e in examples if min(e.mask.shape) >= self.side and not e.mask.all()]
+            seen = np.array([np.count_nonzero(e.mask == 0) for e in usable])
+            self.examples += usable
+            shares += list(weight * seen / seen.sum())
+        if not shares:
+            raise Refusal(
+                f"The imagery is too small: --scale {scale} trains on pieces of {self.side} x "
+                f"{self.side} pixels, after a fifth is held out. Give larger pictures."
+            )
+        self.shares = np.array(shares) / sum(shares)
+
+    def _pair(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        example = self.examples[rng.choice(len(self.examples), p=self.shares)]
+        top, left = rng.integers(np.array(example.mask.shape) - self.side + 1)
+        turns, flip = rng.integers(4), rng.choice([-1, 1])
+        sharp, mask = (
+            np.rot90(each[top : top + self.side, left : left + self.side][::flip], turns).copy()
+            for each in (example.rgb, example.mask)
+        )
+        sharp = recolour(rng, sharp) if rng.random() < 0.3 else sharp
+        return Degradation.random(rng, CLEAN_SHARE).apply(sharp, self.scale, rng), sharp, mask == 0
+
+    def batch(self, rng: np.random.Generator, count: int) -> Batch:
+        pairs = [self._pair(rng) for _ in range(count)]
+        return tuple(torch.from_numpy(np.stack(part)) for part in zip(*pairs, strict=True))
+
+
+def train(
+    net: nn.Module, card: Card, sets: Sets, schedule: Schedule, checkpoint: Path, device: str
+) -> nn.Module:
+    pairs, rim = _Pairs(sets, card.scale), _RIM_PX * card.scale
+
+    def l1(net: nn.Module, batch: Batch) -> Tensor:
+        coarse, sharp, seen = batch
+        error = (net(normalize(coarse, card)) - normalize(sharp, card)).abs() * seen[:, None]
+        return error[..., rim:-rim, rim:-rim].mean()
+
+    key = fingerprint(net, [pairs.shares, *(example.rgb for example in pairs.examples)])
+    task = Task(lambda rng: pairs.batch(rng, schedule.batch or BATCH), l1, key)
+    return fit(net, task, schedule, checkpoint, device)
+
+
+def save(
+    net: nn.Module, card: Card, held_out: tuple[str, Sequence[Example]], paths: Sequence[Path]
+) -> Card:
+    name, examples = held_out
+
+    def score(model: Model) -> result.Scores:
+        return fidelity_on(examples, start(alone(model, None), threads=1, device="cpu"))
+
+    return result.save(net, card, (name, score), paths)
