@@ -10,7 +10,7 @@ from geotobacco.weeds.checking.expectation import ON_ROW, expect
 from geotobacco.weeds.checking.familiarity import Ranges, unfamiliar
 from geotobacco.weeds.checking.survey import STEP_PX, Survey
 
-#: Each share's limit, and what to say above it. The estimates run low, since they leave out what
+#: Each share's limit, and what to say above it. An estimate may run low, as it leaves out what
 #: rows and sizes cannot tell, so the limits lie well under the fifth that makes a map bad.
 LIMITS = {
     "crop_called_weed": (0.13, "{:.0%} of the crop in the rows is called weed."),
