@@ -44,7 +44,8 @@ class _LayerList(QComboBox):
         self._is_wanted, self._none, self._id = is_wanted, none, ""
         self.activated.connect(lambda _: self._select(self.currentData()))
 
-    def layer(self) -> QgsMapLayer | None:
+    def layer(self) -> Any:
+        """The chosen layer, or None."""
         return QgsProject.instance().mapLayer(self._id)
 
     def choose(self, layer: QgsMapLayer | None) -> None:
@@ -74,7 +75,8 @@ class MarkDialog(TaskDialog):
         self._marks: MarksLayer | None = None
         self._class, self._preview_id = "crop", ""
         #: The last model, and the orthomosaic and marks that it was taught from.
-        self._model, self._taught_from = Path(), None
+        self._model = Path()
+        self._taught_from: object = None
         self._orthos = _LayerList(is_orthomosaic)
         self._layers = _LayerList(holds_marks, "(a file beside the orthomosaic)")
         self._orthos.changed.connect(lambda: self._layers.choose(None))

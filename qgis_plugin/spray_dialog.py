@@ -52,7 +52,7 @@ class SprayDialog(TaskDialog):
         # Before the lists are made, so that it hears of a removal before they do.
         QgsProject.instance().layersWillBeRemoved["QStringList"].connect(self._forget)
         rows, self._fields = QFormLayout(self.form), {}
-        for name in filter(self._algorithm.parameterDefinition, FIELDS):
+        for name in FIELDS:
             definition = self._algorithm.parameterDefinition(name)
             field = QgsGui.processingGuiRegistry().createParameterWidgetWrapper(
                 definition, QgsProcessingGui.WidgetType.Standard
@@ -81,9 +81,8 @@ class SprayDialog(TaskDialog):
         super().present()
 
     def use_marks(self, ortho_id: str, marks_id: str) -> None:
-        given = {"ORTHO": ortho_id, "MARKS": marks_id}
-        for name in given.keys() & self._fields:
-            self._fields[name].setParameterValue(given[name], self._form_context)
+        for name, layer_id in (("ORTHO", ortho_id), ("MARKS", marks_id)):
+            self._fields[name].setParameterValue(layer_id, self._form_context)
 
     def say(self, text: str, is_error: bool = False) -> None:
         hint = " Select one, and tick “Selected features only”." if "--field" in text else ""
@@ -96,7 +95,7 @@ class SprayDialog(TaskDialog):
 
     def _forget(self, layer_ids: list[str]) -> None:
         """The list would otherwise move on to another layer, unnoticed."""
-        for name in self._fields.keys() & {"BOUNDARY", "MARKS"}:
+        for name in ("BOUNDARY", "MARKS"):
             value = self._fields[name].parameterValue()
             if (value.source.staticValue() if hasattr(value, "source") else value) in layer_ids:
                 self._fields[name].setParameterValue(None, self._form_context)

@@ -183,12 +183,6 @@ class Marking(unittest.TestCase):
         self.assertEqual(len(project.mapLayers()), 2)
 
     def test_the_spray_dialog_takes_the_marks(self):
-        if (
-            not app.processingRegistry()
-            .algorithmById("geotobacco:spray")
-            .parameterDefinition("MARKS")
-        ):
-            self.skipTest("spray takes no marks")
         self.mark("c", CROP[:1])
         press(self.dialog, "Spray map")
         layer = project.mapLayersByName(MARKS.stem)[0]

@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from geotobacco.core.classes import SOIL, WEED
 from geotobacco.core.errors import Refusal
 from geotobacco.models.card import CARD_KEY, Card
 from geotobacco.models.files import Model
@@ -29,6 +30,8 @@ _SMOOTHING = np.convolve(np.ones(5), np.ones(5)) / 25
 _COLOURS = [[0, 1, 0], [-1, 1, 0], [0, 1, -1]]
 #: Base scores this far apart are as sure as they get.
 _SURE = 4.0
+#: The share of the base's preference for weeds by which their outlines stay wider than crop's.
+_WIDENING = 0.5
 _PREFIX, _HEAD_KEY = "taught/", "geotobacco_head"
 
 #: A row describes one pixel: the channels of each of ``Stem.cells``, and then these.
@@ -70,6 +73,8 @@ class Graph:
                 "or `geotobacco teach`, or leave out --model."
             )
         self._card = model.card
+        # A base that leans towards weeds draws them wide, and with them crop that it mistakes.
+        self._widening = _WIDENING * (model.card.preference[WEED] - model.card.preference[SOIL])
         self._network = onnx.load_from_string(path.read_bytes())
         graph = self._network.graph
         self._pixels, self._scores = graph.input[0].name, graph.output[0].name
@@ -102,8 +107,9 @@ class Graph:
             cover = _cover(op, margin)
         kind = op("Mul", _per_cell(op, stem, shapes, head.kind * _SURE), cover)
         kind = op.spread(op("Div", *(op.blurred(each, _SMOOTHING[None]) for each in (kind, cover))))
-        # The card's preference gets added to these, and is already in the margin.
-        planes = (op("Neg", margin), op("Neg", op("Relu", kind)), op("Min", kind, 0))
+        soil = op("Sub", op("Mul", op("Clip", kind, -1, 0), -self._widening), margin)
+        planes = (soil, op("Neg", op("Relu", kind)), op("Min", kind, 0))
+        # The card's preference gets added to the scores, and has had its say.
         scores = [op("Sub", *pair) for pair in zip(planes, card.preference, strict=True)]
         network = op.ending_in([op.full_size(op("Concat", *scores, axis=1))])
         kept = [self._scores, *(w if w is None else w.tolist() for w in (head.kind, head.plant))]
@@ -112,11 +118,11 @@ class Graph:
         return network.SerializeToString()
 
     def _stem(self, op: "_Nodes") -> Stem:
-        gains = (self._mixed(op, _each_pixel(mix), mix) for mix in ([-1, 1, 0], [-1, 0, 1]))
+        gains = (self._mixed(op, _each_pixel(m), self._widening) for m in ([-1, 1, 0], [-1, 0, 1]))
         margin = op("Max", *gains)
         cover = _cover(op, margin)
         mix = np.array([0, -1, 1]) / _SURE
-        opinion = op("Tanh", self._mixed(op, _cell_means([mix]), mix))
+        opinion = op("Tanh", self._mixed(op, _cell_means([mix]), mix @ self._card.preference))
         offsets = np.arange(_COVER_CELLS[-1]) - _COVER_CELLS[-1] // 2
         boxes = np.array([(abs(offsets) < side / 2) / side for side in _COVER_CELLS])
         sizes = op("Sqrt", op.blurred(cover, boxes))
@@ -124,9 +130,9 @@ class Graph:
         context = op("Concat", opinion, sizes, colours, axis=1)
         return Stem((context, *map(self._as_used, self._card.features)), margin, cover)
 
-    def _mixed(self, op: "_Nodes", kernel: np.ndarray, mix: Any) -> str:
-        """A kernel over each cell's scores, with the card's preference added to them."""
-        bias = np.full(len(kernel), np.dot(mix, self._card.preference))
+    def _mixed(self, op: "_Nodes", kernel: np.ndarray, offset: float) -> str:
+        """A kernel over each cell's scores."""
+        bias = np.full(len(kernel), offset)
         last = next(node for node in self._network.graph.node if self._scores in node.output)
         settings = {each.name: helper.get_attribute_value(each) for each in last.attribute}
         if last.op_type == "DepthToSpace" and settings == {"blocksize": CELL_PX, "mode": b"CRD"}:

@@ -13,11 +13,15 @@ Shapes = Sequence[tuple[int, int]]
 #: The penalty on weights, against a loss in which each mark counts once.
 _RIDGE = 40.0
 #: The base's opinion and the context are few channels among many, so they get more room.
-_OPINION_SCALE, _CONTEXT_SCALE = 2.0, 2.0
+_CONTEXT_SCALE = 5.0
+#: Coarser features say more about the surroundings than about the plant, so they get less.
+_FINE_PX, _COARSE_SCALE = 8, 0.3
 #: Marks are half weeds and a field's plants are mostly crop. The classes lie at -1 and 1.
 _WEED_ABOVE = 0.2
 _MENDING_RIDGE, _MENDING_STEPS = 0.02, 12
 _SOIL_WEIGHT = 4.0
+#: This share of the clicks may miss their plants, and is no reason to move every outline.
+_SLIPS = 0.04
 _FOLDS = 5
 
 
@@ -31,7 +35,7 @@ def held_out_classes(samples: Samples, shapes: Shapes, earlier: Head) -> dict[in
     """The class that each mark gets from a head that was fitted on the other folds."""
     marks, first = np.unique(samples.marks, return_index=True)
     in_order = marks[np.argsort(samples.values[first], kind="stable")]
-    called = {}
+    called: dict[int, int] = {}
     for fold in range(min(_FOLDS, len(marks))):
         is_out = np.isin(samples.marks, in_order[fold::_FOLDS])
         head, out = fit_head(samples[~is_out], shapes, earlier), samples[is_out & samples.is_marked]
@@ -57,12 +61,13 @@ def _fit_kind(plants: Samples, shapes: Shapes, earlier: Head) -> np.ndarray:
 
 
 def _fit_plant(samples: Samples, shapes: Shapes, earlier: Head) -> np.ndarray | None:
-    """Left as it is unless a mark corrects it. The pixels around the marks keep their scores."""
+    """Left as it is unless marks correct it. The pixels around the marks keep their scores."""
     margin, is_marked = earlier.plant_margin(samples.rows), samples.is_marked
     is_plant = np.where(is_marked, samples.values != SOIL, margin > 0)
     is_wrong = is_marked.copy()
     is_wrong[is_marked] = samples[is_marked].means(((margin > 0) != is_plant)[is_marked]) > 0.5
-    if not is_wrong.any():
+    is_slip = len(set(samples.marks[is_wrong])) <= _SLIPS * len(set(samples.marks))
+    if is_slip and is_plant[is_wrong].all():
         return earlier.plant
     kept = is_marked | ~_like_corrections(samples, is_plant, is_wrong)
     rows, margin = samples.rows[kept], margin[kept]
@@ -107,12 +112,12 @@ def _like_corrections(samples: Samples, is_plant: np.ndarray, is_wrong: np.ndarr
 def _standardizing(rows: np.ndarray, shapes: Shapes) -> np.ndarray:
     """The matrix that centres and scales rows, and keeps their constant."""
     spread, start = rows.std(axis=0) + 0.02, shapes[0][0]
-    spread[0] /= _OPINION_SCALE
-    spread[1:start] /= _CONTEXT_SCALE
-    for channels, _ in shapes[1:]:
+    spread[:start] /= _CONTEXT_SCALE
+    for channels, stride in shapes[1:]:
         # A channel that hardly varies among the marks may vary widely elsewhere.
         level, start = spread[start : start + channels], start + channels
-        level += 0.1 * level.mean()
+        level += 0.3 * level.mean()
+        level /= 1 if stride <= _FINE_PX else _COARSE_SCALE
     basis = np.diag(1 / spread)
     basis[CONSTANT] = -rows.mean(axis=0) / spread
     basis[CONSTANT, CONSTANT] = 10

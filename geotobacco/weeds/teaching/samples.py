@@ -129,7 +129,7 @@ def _region(chip: Chip, is_plant: np.ndarray, pixel_size_m: float) -> np.ndarray
     if not shape.any():
         return shape
     is_click = isinstance(chip.geometry, shapely.Point)
-    snap, growth = (np.clip(size_m / pixel_size_m, *px) for size_m, *px in (_SNAP, _GROWTH))
+    snap, growth = (min(max(m / pixel_size_m, low), high) for m, low, high in (_SNAP, _GROWTH))
     if chip.value == SOIL:
         # A click that corrects the model is about what the model took for a plant there.
         alike = is_plant == is_plant[shape][0]
