@@ -78,6 +78,11 @@ def test_every_algorithm_runs(qgis, ortho, model, tmp_path):
         "demo": ({"outdir": tmp_path / "demo"}, "simulated"),
         "info": ({"path": ortho}, "It will do"),
         "segment": ({"src": ortho, "dst": classes, "model": model}, "crop covers 8%"),
+        "upscale": (
+            {"src": ortho, "dst": tmp_path / "u.tif", "model": "bicubic", "scale": 2},
+            "5 mm",
+        ),
+        "plants": ({"classes": classes, "dst": tmp_path / "plants.gpkg"}, "plants"),
         "vectorize": ({"classes": classes, "weeds": weeds}, "3 weed patches"),
         "prescribe": (JOB | {"weeds": weeds, "dst": shapefile, "whole_image": "true"}, "200 L/ha"),
         "export": (
@@ -95,7 +100,7 @@ def test_every_algorithm_runs(qgis, ortho, model, tmp_path):
         ),
         "evaluate": ({"model": model, "data": ortho}, "mIoU 1.000"),
     }
-    assert {*calls, "spray", "train weeds"} == set(STEPS)
+    assert {*calls, "spray", "train weeds", "train upscale"} == set(STEPS)
     for command, (values, expected) in calls.items():
         name = command.replace(" ", "_").replace("-", "_")
         assert expected in qgis.run(f"geotobacco:{name}", **values)["SUMMARY"]

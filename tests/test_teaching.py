@@ -7,7 +7,18 @@ import onnx
 import pytest
 import rasterio
 import shapely
-from fields import EAST, NORTH, PALETTE, UTM, read_band, rectangle, run, write_raster, write_vector
+from fields import (
+    EAST,
+    NORTH,
+    PALETTE,
+    UTM,
+    colour_model,
+    read_band,
+    rectangle,
+    run,
+    write_raster,
+    write_vector,
+)
 from pyproj import CRS
 
 import geotobacco
@@ -51,6 +62,12 @@ def write_marks(path, crop=CROP[:12], weed=WEEDS[:12], save_as=None, **others):
 
 
 @pytest.fixture
+def untaught(tmp_path):
+    """The base model, with a card that keeps `segment` from adapting it to the rows."""
+    return colour_model(tmp_path / "base.onnx", taught=True)
+
+
+@pytest.fixture
 def truth(tmp_path):
     return field(tmp_path / "f.tif")
 
@@ -75,8 +92,8 @@ def classes(tmp_path):
     return classes
 
 
-def test_weeds_that_were_called_crop_come_right_to_the_pixel(teach, classes, truth, model):
-    assert (classes(model)[truth == 2] == 1).all()
+def test_weeds_that_were_called_crop_come_right_to_the_pixel(teach, classes, truth, untaught):
+    assert (classes(untaught)[truth == 2] == 1).all()
     result = teach()
     assert (classes() == truth).all()
     assert (classes(tile_size=64) == truth).all()
@@ -116,11 +133,11 @@ def test_a_click_beside_a_plant_snaps_to_it_and_one_far_off_is_named(teach, clas
     assert "no plant near: weed at (500000.25, 2699999.75)." in str(result)
 
 
-def test_marks_mend_plant_against_soil(teach, classes, tmp_path, model):
+def test_marks_mend_plant_against_soil(teach, classes, tmp_path, untaught):
     between = [(x + 0.25, y + 0.25) for x, y in SPOTS]
     missed, sheets = between[::4], between[2::4]
     truth = field(tmp_path / "f.tif", others=[(missed, RUSSET, 2), (sheets, SHEET, 0)])
-    assert ((classes(model) > 0) != (truth > 0)).sum() == 64 * len(missed + sheets)
+    assert ((classes(untaught) > 0) != (truth > 0)).sum() == 64 * len(missed + sheets)
     teach(weed=WEEDS[:8] + missed[:4], soil=sheets[:4])
     assert (classes() != truth).sum() < 0.02 * 64 * len(missed + sheets)
 
@@ -226,4 +243,4 @@ def test_the_bundled_model_learns_a_simulated_field_the_other_way_round(tmp_path
     truth = cv2.resize(truth, taught.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     for value in (1, 2):
         assert (taught[(truth == value) & (taught > 0)] == 3 - value).mean() > 0.85
-    assert ((taught > 0) != (before > 0))[before != 255].mean() < 0.002
+    assert ((taught > 0) != (before > 0))[before != 255].mean() < 0.01

@@ -1,12 +1,12 @@
 """From a few marks to a model for one field."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from geotobacco.steps import options as o
 from geotobacco.steps.definition import About, step
+from geotobacco.steps.model_options import choose
 
 if TYPE_CHECKING:
     from geotobacco.weeds.teaching.lesson import Taught
@@ -32,17 +32,14 @@ def teach(
         ),
     ],
     *,
-    more_marks: Annotated[
-        Sequence[o.File],
-        About("Another layer of marks, such as suggested plants.", "VECTOR", kind="vector"),
-    ] = (),
+    more_marks: o.MoreMarks = (),
     boundary: o.Boundary = None,
     field: o.FieldName = (),
     gcj02: o.Gcj02 = False,
     model: Annotated[
         o.File | None,
         About(
-            "The model to start from. By default, the bundled one.",
+            "The model to start from. By default, the bundled one for the pixel size.",
             "FILE",
             label="Base model",
             advanced=True,
@@ -58,16 +55,14 @@ def teach(
     """Make a model for this field from about 20 marked crop plants and 20 marked weeds."""
     from geotobacco.core.outputs import outputs
     from geotobacco.core.passes import local_workers
-    from geotobacco.models.files import open_model
     from geotobacco.raster.source import Source
     from geotobacco.vector.boundary import read_boundary
     from geotobacco.weeds.segmentation import suitable_imagery
-    from geotobacco.weeds.suitability import open_weed_model
     from geotobacco.weeds.teaching.lesson import teach_model
-    from geotobacco.weeds.teaching.marks import read_marks
-    from geotobacco.weeds.teaching.suggestions import unused_name, write_suggestions
+    from geotobacco.weeds.teaching.suggestions import write_suggestions
+    from geotobacco.weeds.to_mark import unused_name
 
-    dst, files = Path(dst), [marks, *more_marks]
+    dst, files, choice = Path(dst), [marks, *more_marks], choose([model] if model else [], {})
     to_mark = unused_name(dst.with_name(f"{dst.stem}-to-mark.gpkg"))
     outline = read_boundary(boundary, field, gcj02) if boundary else None
     with (
@@ -77,12 +72,8 @@ def teach(
         Source(Path(ortho)) as source,
         local_workers(threads) as workers,
     ):
-        base = open_weed_model(model)
-        imagery = suitable_imagery(source, base.card, bands, crs, None)
-        assert imagery.grid.crs is not None
-        given = read_marks(files, imagery.grid.crs)
-        taught = teach_model(imagery, base, given, stage[dst.name], workers)
-        new = open_model(stage[dst.name])
+        imagery = suitable_imagery(source, choice, bands, crs, None)
+        taught, new, given = teach_model(imagery, choice, files, stage[dst.name], workers)
         count = write_suggestions(
             imagery, new, stage[to_mark.name], workers, outline, given.geometries
         )

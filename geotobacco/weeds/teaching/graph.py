@@ -63,19 +63,14 @@ class Stem:
 
 
 class Graph:
-    """A model's network without the head that it may have, which is kept as ``head``."""
+    """A teachable model's network without the head that it may have, which is kept as ``head``."""
 
     def __init__(self, model: Model) -> None:
-        path, is_foreign = model.path, model.card.input_px or getattr(model, "channels", None)
-        if path is None or path.suffix.lower() != ".onnx" or is_foreign:
-            raise Refusal(
-                f"{model.path} cannot be taught. Give an .onnx model from `geotobacco train weeds` "
-                "or `geotobacco teach`, or leave out --model."
-            )
+        assert model.path is not None
         self._card = model.card
         # A base that leans towards weeds draws them wide, and with them crop that it mistakes.
         self._widening = _WIDENING * (model.card.preference[WEED] - model.card.preference[SOIL])
-        self._network = onnx.load_from_string(path.read_bytes())
+        self._network = onnx.load_from_string(model.path.read_bytes())
         graph = self._network.graph
         self._pixels, self._scores = graph.input[0].name, graph.output[0].name
         self.head = Head()

@@ -17,7 +17,7 @@ _CONTEXT_SCALE = 5.0
 #: Coarser features say more about the surroundings than about the plant, so they get less.
 _FINE_PX, _COARSE_SCALE = 8, 0.3
 #: Marks are half weeds and a field's plants are mostly crop. The classes lie at -1 and 1.
-_WEED_ABOVE = 0.2
+_WEED_ABOVE = 0.3
 _MENDING_RIDGE, _MENDING_STEPS = 0.02, 12
 _SOIL_WEIGHT = 4.0
 #: This share of the clicks may miss their plants, and is no reason to move every outline.

@@ -1,6 +1,6 @@
 """From imagery, a base model and marks to a model file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +11,14 @@ from rasterio.windows import Window
 from geotobacco.core.classes import CLASS_NAMES, CROP, WEED
 from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
-from geotobacco.models.files import Model
+from geotobacco.models.files import Model, open_model
 from geotobacco.raster.areas import window_box
 from geotobacco.raster.grid import Grid
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.reader import Reader
+from geotobacco.weeds.suitability import Choice
 from geotobacco.weeds.teaching.head import fit_head, held_out_classes
-from geotobacco.weeds.teaching.marks import Marks, check_agreement, check_classes
+from geotobacco.weeds.teaching.marks import Marks, check_agreement, check_classes, read_marks
 from geotobacco.weeds.teaching.probe import Probe
 from geotobacco.weeds.teaching.samples import CHIP_PX, Chip, Samples, chip_windows, drawn, sample
 
@@ -46,9 +47,12 @@ class Taught:
 
 
 def teach_model(
-    imagery: Imagery, base: Model, marks: Marks, path: Path, workers: Workers
-) -> Taught:
+    imagery: Imagery, choice: Choice, files: Sequence[str | Path], path: Path, workers: Workers
+) -> tuple[Taught, Model, Marks]:
     """For a person's marks, which are checked, and scored by cross-validation."""
+    assert imagery.grid.crs is not None
+    base = choice.to_teach(imagery.grid, imagery.source.path)
+    marks = read_marks(files, imagery.grid.crs)
     every = range(len(marks.values))
     check_classes(marks, every)
     probe = Probe(base)
@@ -81,7 +85,8 @@ def teach_model(
             not base.card.features
         ),
     }
-    return Taught(counts, right, accuracy, marks.skipped, tuple(filter(notes.get, notes)))
+    taught = Taught(counts, right, accuracy, marks.skipped, tuple(filter(notes.get, notes)))
+    return taught, open_model(path), marks
 
 
 def adapt_model(imagery: Imagery, base: Model, labels: Marks, path: Path, workers: Workers) -> None:
@@ -147,6 +152,7 @@ def _write(
     name, listed = imagery.source.path.name, ", ".join(f"{n} {c}" for c, n in counts.items())
     facts = {
         "training_data": (f"{kind} on {name}: {listed}", *probe.card.training_data),
+        "taught": True,
         # Or the base's PyTorch twin would be run in its place.
         "weights": "",
         # The base's scores say nothing about this model.

@@ -13,8 +13,8 @@ from geotobacco.core.errors import Refusal
 from geotobacco.core.geodesy import reproject
 from geotobacco.vector.layers import Layer, open_layers
 from geotobacco.vector.shapes import simple_parts
+from geotobacco.weeds.to_mark import COLUMN, LAYER, is_empty
 
-LAYER, COLUMN = "marks", "class"
 MAX_MARKS = 2000
 _NAMED = 5
 #: Two clicks this near are on the same thing.
@@ -79,10 +79,6 @@ def read_marks(sources: Sequence[str | os.PathLike[str]], crs: CRS) -> Marks:
 
 def _moved(geometry: shapely.Geometry, source: CRS, target: CRS) -> shapely.Geometry:
     return shapely.transform(geometry, lambda points: reproject(points, source, target))
-
-
-def is_empty(label: object) -> bool:
-    return label is None or label != label or not str(label).strip()
 
 
 def _class_column(layer: Layer) -> str:

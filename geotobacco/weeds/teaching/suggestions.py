@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count as counting
 from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
-import pyogrio.raw
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.windows import Window
 
 from geotobacco.core.geodesy import WGS84, reproject
@@ -21,10 +18,9 @@ from geotobacco.raster.areas import burn, in_pixels, window_box
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.reader import Reader
 from geotobacco.vector.boundary import Outline
-from geotobacco.vector.layers import open_layers
 from geotobacco.weeds.teaching.graph import MARGIN
-from geotobacco.weeds.teaching.marks import COLUMN, LAYER, is_empty
 from geotobacco.weeds.teaching.probe import Probe, View
+from geotobacco.weeds.to_mark import write_to_mark
 
 COUNT = 40
 #: The sample: so many tiles that show ground, from at most so many that are read.
@@ -69,36 +65,8 @@ def write_suggestions(
         chosen = _choose(plants, _groups(plants, probe), is_free)
         places, reasons = plants.places[list(chosen)], list(chosen.values())
     assert reader.grid.crs is not None
-    _write(path, reproject(reader.grid.to_map(places), reader.grid.crs, WGS84), reasons)
+    write_to_mark(path, reproject(reader.grid.to_map(places), reader.grid.crs, WGS84), reasons)
     return len(reasons)
-
-
-def _write(path: Path, places: np.ndarray, reasons: list[str]) -> None:
-    columns = {COLUMN: np.full(len(reasons), None, object), "why": np.array(reasons, object)}
-    try:
-        pyogrio.raw.write(
-            path,
-            shapely.to_wkb(shapely.points(places)),
-            list(columns.values()),
-            list(columns),
-            layer=LAYER,
-            geometry_type="Point",
-            crs=WGS84.to_wkt(),
-            dataset_options={"VERSION": "1.2"},
-        )
-    except (DataSourceError, DataLayerError) as error:
-        raise OSError(str(error)) from error
-
-
-def unused_name(path: Path) -> Path:
-    """This name or a numbered one, so that classes which a person filled in are never replaced."""
-    names = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in counting(1))
-    return next(name for name in names if not (name.is_file() and _is_filled_in(name)))
-
-
-def _is_filled_in(path: Path) -> bool:
-    layers = open_layers(path, LAYER)
-    return not all(each.class_column and all(map(is_empty, each.values(COLUMN))) for each in layers)
 
 
 def _sampled_plants(
