@@ -3,6 +3,7 @@
 from geotobacco.core.errors import Refusal
 from geotobacco.core.privacy import switch_off_telemetry
 from geotobacco.core.progress import watch
+from geotobacco.steps.counting import plants
 from geotobacco.steps.delivering import export, test_pattern
 from geotobacco.steps.first_look import demo, info
 from geotobacco.steps.learning import evaluate, train_upscale, train_weeds
@@ -17,6 +18,7 @@ __all__ = [
     "evaluate",
     "export",
     "info",
+    "plants",
     "prescribe",
     "segment",
     "spray",

@@ -26,6 +26,7 @@ _ORDER = (
     "prescribe",
     "export",
     "test-pattern",
+    "plants",
     "teach",
     "train",
     "evaluate",

@@ -195,13 +195,13 @@ class MarkDialog(TaskDialog):
             self._segment()
         else:
             model = str(folder / "taught.onnx")
-            self.start("teach", {"ORTHO": ortho, "MARKS": marks.layer.id(), "DST": model})
+            self.start("teach", {"ORTHO": ortho, "MARKS": marks.layer.id(), "MODEL": model})
 
     def _segment(self) -> None:
         self.start("segment", {**self._segmenting, "MODEL": str(self._model)})
 
     def succeeded(self, results: dict[str, Any]) -> None:
-        if (path := Path(results["DST"])).suffix == ".onnx":
+        if (path := Path(results.get("MODEL") or results["DST"])).suffix == ".onnx":
             self._model, self._taught_from = path, self._teaching
             self._verdict = results["SUMMARY"].splitlines()[0]
             self._change(lambda marks: marks.suggest(path.with_name(f"{path.stem}-to-mark.gpkg")))

@@ -10,6 +10,7 @@ import rasterio.shutil
 from affine import Affine
 from fields import (
     EAST,
+    JOB,
     NORTH,
     PIXEL_M,
     UTM,
@@ -138,18 +139,20 @@ def test_finer_imagery_is_read_at_the_models_size_with_no_shift(tmp_path, model,
 @pytest.mark.parametrize("tiled", [True, False])
 def test_each_block_is_decoded_once(tmp_path, model, monkeypatch, tiled):
     path = write_raster(tmp_path / "field.tif", np.tile(RGB, (1, 4, 3)), tiled=tiled)
-    decoded, decode = Counter(), reader.decode
+    decoded, decode, stages = Counter(), reader.decode, []
 
     def counting(imagery, window, *others):
-        decoded[window] += 1
+        decoded[window] += stages[-1] == "Segmenting"
         return decode(imagery, window, *others)
 
     monkeypatch.setattr(reader, "decode", counting)
-    classes_of(path, model)
+    with geotobacco.watch(lambda stage, *_: stages.append(stage)):
+        classes_of(path, model)
     assert sum(window.width * window.height for window in decoded.elements()) == 1600 * 1800
     decoded.clear()
     corner = write_vector(tmp_path / "corner.gpkg", [rectangle(0, 0, 1, 1)])
-    classes = classes_of(path, model, boundary=corner)
+    with geotobacco.watch(lambda stage, *_: stages.append(stage)):
+        classes = classes_of(path, model, boundary=corner)
     assert sum(window.width * window.height for window in decoded.elements()) < 1600 * 1800 / 4
     assert 100**2 <= (classes != 255).sum() <= 102**2
 
@@ -189,8 +192,8 @@ def test_bands_are_not_guessed(tmp_path, model):
 def test_webodm_default_resolution_is_refused_with_its_option(tmp_path):
     path = write_raster(tmp_path / "odm_orthophoto.tif", RGB, 0.05)
     with pytest.raises(Refusal, match=r"5 cm.*--orthophoto-resolution"):
-        classes_of(path, None)
-    assert not geotobacco.info(path).usable
+        geotobacco.spray(path, tmp_path, whole_image=True, **JOB)
+    assert "not do for a selective job" in geotobacco.info(path).verdict
 
 
 @pytest.mark.parametrize("kept", [0, 0.0002, 0.5, 0.95])
@@ -239,7 +242,7 @@ def test_photos_give_cover_but_no_prescription(tmp_path, model):
     assert cover.weed_area_m2 == pytest.approx(0.16)
     rows = (tmp_path / "out" / "cover.csv").read_text("utf-8").splitlines()
     assert rows[0].startswith("\ufeffimage,")
-    assert rows[1:] == ["./=a.png,24.0,8.0,0.3333", "plot/B.PNG,24.0,8.0,0.3333"]
+    assert rows[1:] == ["./=a.png,24.0,8.0,0.3333,passed", "plot/B.PNG,24.0,8.0,0.3333,passed"]
     job = {"rate": 1, "unit": "L/ha", "job": "fallow", "whole_image": True}
     with pytest.raises(Refusal, match="no prescription"):
         geotobacco.spray(folder / "=a.png", tmp_path / "a", model=model, pixel_size=0.01, **job)

@@ -72,7 +72,7 @@ def test_every_algorithm_runs(qgis, ortho, model, tmp_path):
     marks = write_vector(tmp_path / "m.gpkg", MARKS, **{"class": ["crop", "crop", "weed", "weed"]})
     calls = {
         "teach": (
-            {"ortho": ortho, "marks": marks, "dst": tmp_path / "t.onnx", "model": model},
+            {"ortho": ortho, "marks": marks, "model": tmp_path / "t.onnx", "base": model},
             "Taught on 4 marks",
         ),
         "demo": ({"outdir": tmp_path / "demo"}, "simulated"),
@@ -112,6 +112,17 @@ def test_training_runs(qgis, ortho, tmp_path):
     model = tmp_path / "mine.onnx"
     qgis.run("geotobacco:train_weeds", data=ortho, model=model, steps=2, no_int8="true")
     assert geotobacco.info(model).usable
+    qgis.run("geotobacco:train_upscale", data=ortho, model=tmp_path / "up.onnx", steps=2, scale=2)
+    assert geotobacco.info(tmp_path / "up.onnx").card["scale"] == 2
+
+
+@pytest.mark.torch
+def test_the_papers_whole_line_is_one_spray(qgis, papers_line, tmp_path):
+    line = {"model": "\n".join(map(str, papers_line.models)), "upscaler": papers_line.upscaler}
+    options = JOB | line | {"tta": "true", "whole_image": "true", "buffer": 0.1}
+    results = qgis.run("geotobacco:spray", ortho=papers_line.ortho, outdir=tmp_path, **options)
+    assert json.loads(results["RESULT"])["model"].count(".onnx") == 4
+    assert sprayed(tmp_path / "prescription.shp").covers(papers_line.weed)
 
 
 def test_a_refusal_shows_the_librarys_sentence(qgis, ortho, tmp_path):

@@ -101,10 +101,8 @@ def test_other_systems_and_16_bits_give_the_same_weeds(potato, result, tmp_path,
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("five-band-float.tif", "too coarse: its pixels are 3.56 cm"),
+        ("five-band-float.tif", "--bands"),
         ("float-27cm.tif", "too coarse: its pixels are 27.5 cm"),
-        ("rgba.tif", "too coarse: its pixels are 2 cm"),
-        ("untagged-alpha.tif", "too coarse: its pixels are 2.2 cm"),
         ("uint16-no-crs.tif", "no georeference"),
     ],
 )

@@ -23,7 +23,9 @@ def browse(page, folder, *flags):
 
 
 @pytest.mark.parametrize("field", [rectangle(0, 0, 8, 4), rectangle(0, 0, 3, 40)])
-def test_the_fullest_sheet_prints_on_one_page_in_the_users_units(ortho, model, tmp_path, field):
+def test_the_fullest_sheet_prints_on_one_page_before_its_plants_in_the_users_units(
+    ortho, model, tmp_path, field
+):
     options = JOB | {"job": "non-selective", "unit": "gal/ac", "rate": 15, "rate_step": "10=20"}
     geotobacco.spray(
         ortho,
@@ -40,7 +42,7 @@ def test_the_fullest_sheet_prints_on_one_page_in_the_users_units(ortho, model, t
         **options,
     )
     browse(tmp_path / "report.html", tmp_path, f"--print-to-pdf={tmp_path / 'sheet.pdf'}")
-    assert len(re.findall(rb"/Type /Page\b", (tmp_path / "sheet.pdf").read_bytes())) == 1
+    assert len(re.findall(rb"/Type /Page\b", (tmp_path / "sheet.pdf").read_bytes())) == 2
     page = browse(tmp_path / "report.html", tmp_path, "--dump-dom")
     assert "<script" not in page
     assert re.findall(r'(?:src|href)="(?!data:)', page) == []

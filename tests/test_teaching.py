@@ -76,7 +76,7 @@ def truth(tmp_path):
 def teach(tmp_path, model, truth):
     def teach(marks=None, base=model, name="t.onnx", options=None, **places):
         marks = marks or write_marks(tmp_path / "m.gpkg", **places)
-        options = {"model": base, "overwrite": True, "threads": 1} | (options or {})
+        options = {"base": base, "overwrite": True, "threads": 1} | (options or {})
         return geotobacco.teach(tmp_path / "f.tif", marks, tmp_path / name, **options)
 
     return teach

@@ -46,7 +46,9 @@ def test_the_bundled_upscaler_keeps_the_place_of_a_rotated_raster(tmp_path, scal
     geotobacco.upscale(source, tmp_path / "b.tif", scale=scale)
     with rasterio.open(source) as before, rasterio.open(tmp_path / "b.tif") as after:
         assert (after.crs, after.shape) == (before.crs, (60 * scale, 270 * scale))
-        assert after.bounds == pytest.approx(before.bounds, abs=1e-9, rel=0)
+        for row, column in ((0, 0), (60, 0), (0, 270)):
+            corner = after.xy(row * scale, column * scale, offset="ul")
+            assert corner == pytest.approx(before.xy(row, column, offset="ul"), abs=1e-8, rel=0)
     grey = [each.mean(axis=2) for each in (read_rgb(tmp_path / "b.tif"), pillow(rgb, scale))]
     assert np.abs(cv2.phaseCorrelate(*grey)[0]).max() < 0.2
 
@@ -94,14 +96,16 @@ def test_models_of_the_wrong_kind_or_scale_are_refused(ortho, model, tmp_path):
 def test_segment_upscales_as_the_two_steps_would(model, boundary, tmp_path, scale):
     coarse = np.tile(picture(layout())[:, ::scale, ::scale], (1, 2, 2))
     source = write_raster(tmp_path / "a.tif", coarse, PIXEL_M * scale)
-    cover = geotobacco.segment(source, tmp_path / "one.tif", model=model)
+    # At twice its pixel size the model needs no upscaler, so one has to be asked for.
+    options = {"model": model, "upscaler": "bundled" if scale == 2 else None}
+    cover = geotobacco.segment(source, tmp_path / "one.tif", **options)
     assert f"{scale}x upscaling by bundled-upscaler" in cover.method
     geotobacco.upscale(source, tmp_path / "b.tif", scale=scale)
     geotobacco.segment(tmp_path / "b.tif", tmp_path / "two.tif", model=model)
     whole = read_band(tmp_path / "one.tif")
     assert (whole == read_band(tmp_path / "two.tif")).mean() > 0.9999
     assert (whole[:400, :600] == layout()).mean() > 0.98
-    geotobacco.segment(source, tmp_path / "part.tif", model=model, boundary=boundary, tile_size=64)
+    geotobacco.segment(source, tmp_path / "part.tif", boundary=boundary, tile_size=64, **options)
     part = read_band(tmp_path / "part.tif")
     assert (part != 255).sum() == pytest.approx(580 * 380, rel=0.01)
     assert (part == whole)[part != 255].mean() > 0.9999

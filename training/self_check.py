@@ -19,6 +19,7 @@ from affine import Affine
 from geotobacco.core.classes import CROP, SOIL, WEED
 from geotobacco.core.passes import Workers, local_workers
 from geotobacco.datasets.metrics import score
+from geotobacco.models.ensemble import Ensemble
 from geotobacco.models.files import Model, open_model
 from geotobacco.raster.imagery import open_imagery
 from geotobacco.raster.source import Source, gdal_settings
@@ -26,6 +27,7 @@ from geotobacco.weeds.checking.survey import survey_field
 from geotobacco.weeds.checking.verdict import Verdict, self_check
 from geotobacco.weeds.drawing import Scene, draw
 from geotobacco.weeds.segmentation import Segmenter
+from geotobacco.weeds.suitability import Choice
 
 #: The most crop called weed and the fewest weeds found. A result between the two is only fair.
 GOOD, BAD = (0.1, 0.9), (0.2, 0.8)
@@ -138,16 +140,14 @@ def cases(field: Field, models: list[Model], folder: Path, workers: Workers) -> 
             share = score([(found, labels)], width_m / size[0])["weeds_found"]
             wrong = (found[labels == CROP] == WEED).sum() / max((labels == CROP).sum(), 1)
             survey = survey_field(imagery, write(path, classes[None], width_m), workers)
-            verdict = self_check(
-                survey, getattr(model.card, "training_ranges", {}) if model else {}
-            )
+            verdict = self_check(survey, model.card.training_ranges if model else {})
             name = f"{field.name}, {name}"
             return Case(field.group, name, wrong, 1 if share is None else share, verdict)
 
         # Corruptions start from a model's good result where there is one.
         best: tuple[np.ndarray, Model | None] = field.labels, None
         for model in models:
-            Segmenter.of(model, workers, "cpu", ()).write(imagery, path, workers)
+            Segmenter(Choice(Ensemble((model,))), workers, "cpu").write(imagery, path)
             classes = read(path)[..., 0]
             yield (case := judged(model.path.stem, classes, model))
             best = (classes, model) if case.grade == "good" else best

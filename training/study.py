@@ -1,7 +1,7 @@
 """Runs the studies of the weeds paper on any labelled data: ``python training/study.py DATA OUT``.
 
-The defaults are the paper's sizes, which need a GPU. NAME:STEPS gives one network its own number
-of steps. Models are kept in OUT, so the same command resumes; put an .onnx there to use your own.
+The defaults are the paper's sizes, which need a GPU. NAME:STEPS:RATE gives one network its own
+steps and learning rate. Models are kept in OUT, so the same command resumes.
 """
 
 import argparse
@@ -52,11 +52,12 @@ def arguments() -> argparse.Namespace:
 
 
 def trained(given: argparse.Namespace, choice: str, scale: int | None = None) -> Model:
-    name, _, steps = choice.partition(":")
+    name, steps, rate, *_ = f"{choice}::".split(":")
     path = given.out / (f"{name}-x{scale}.onnx" if scale else f"{name}.onnx")
     if not path.exists():
         shared = {key: vars(given)[key] for key in ("pixel_size", "model_pixel_size", "threads")}
         shared |= {"arch": name, "steps": int(steps or given.steps), "batch": given.batch}
+        shared |= {"learning_rate": float(rate) if rate else None}
         if scale:
             result = geotobacco.train_upscale(
                 given.data, path, scale=scale, start="random", **shared

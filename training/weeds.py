@@ -1,93 +1,107 @@
-"""Rebuilds the bundled weed model: ``python training/weeds.py DATA``.
+"""Rebuilds the bundled weed models: ``python training/weeds.py DATA WORK``.
 
-DATA is a folder with the sets named below. Only their ``train`` parts are trained on. Choose
-settings with --hold-out, which never reads ``test``. Run the same command again to resume.
+DATA is a folder with the public sets, of which only the ``train`` parts are read. Each stage is
+kept in WORK, so the same command resumes. With --without, a model that never saw those sets is
+left in WORK, for measuring how a new field would fare.
 """
 
 import argparse
-from dataclasses import replace
+import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
+from general import dino, sets, stages
+from torch import nn
 
 import geotobacco
-from geotobacco import nets
-from geotobacco.core.classes import CROP, NO_DATA
+from geotobacco.core.files import MODEL_SUFFIXES
 from geotobacco.datasets.example import Example
-from geotobacco.datasets.labelled import LabelledData, Reading
+from geotobacco.datasets.splits import hold_out
 from geotobacco.learn import export
 from geotobacco.learn.loop import Schedule
 from geotobacco.models.card import Card
-from geotobacco.models.files import BUNDLED_WEEDS, open_model
-from geotobacco.models.torch_runtime import use_device
+from geotobacco.models.files import BUNDLED_COARSE, BUNDLED_WEEDS
+from geotobacco.models.torch_runtime import load_network, use_device
 from geotobacco.progress_display import showing_progress
-from geotobacco.weeds import training
+from geotobacco.weeds.checking.familiarity import training_ranges
+from geotobacco.weeds.training import segmenter
+from geotobacco.weeds.training.segmenter import LIGHT, PIXEL_SIZE_M
+from geotobacco.weeds.training.start import starting_point
 
-ARCHITECTURE = "unet-light"
-CREDITS = (
-    "potato-mosaic: Lu et al. 2025, doi 10.1016/j.atech.2025.100966 "
-    "(paglab/UAV-weed-detection-paper, MIT)",
-    "beet, maize: Schine73/Plant-and-Weed-detection-using-UNet-CNN (free to use by its README)",
-    "soy: raulsteinmetz/soy-segmentation-ds (MIT)",
-)
 NOTES = (
-    "Measured on one potato field only, and not on tobacco. On other crops, soils and cameras it "
-    "can be wrong with no sign of it, so look at the map before you spray."
+    "Measured on one potato field and on photos, and not on tobacco from a drone. Look at the map "
+    "before you spray."
 )
-#: The photos have no known scale. At this one, their weeds are about the size of the mosaic's.
-PHOTO_PIXEL_M = 0.0028
-PHOTO_SHARE = 0.12
-#: Maize and young soy look like the weeds of a broadleaf crop, so they teach only soil and weed.
-TEACHES_CROP = {"beet": True, "maize": False, "soy": False}
+SCHEDULES = {
+    "one-field": Schedule(14_000, 6e-3),
+    "general": Schedule(7500, 4e-3),
+    "general-coarse": Schedule(3500, 3e-3),
+    "without": Schedule(4000, 6e-3),
+}
 
 
-def photo_set(folder: Path, card: Card) -> list[Example]:
-    data = LabelledData(folder / "train", Reading(photo_pixel_size_m=PHOTO_PIXEL_M))
-    found = data.examples(data.splits[None], card.pixel_size_m, training.BLOCK_PX, card.fill)
-    examples = [example.matched() for example in found]
-    if TEACHES_CROP[folder.name]:
-        return examples
-    return [replace(e, mask=np.where(e.mask == CROP, np.uint8(NO_DATA), e.mask)) for e in examples]
+def described(card: Card, data: stages.Data) -> Card:
+    credits = [f"{name}: {sets.SETS[name].credit}" for name in data.names]
+    scenes = data.sampler(coarse=False).batch(np.random.default_rng(0), 600)
+    facts = {
+        "training_data": (*credits, dino.CREDIT, *card.training_data),
+        "training_ranges": training_ranges(map(Example, *scenes), PIXEL_SIZE_M),
+        "licence": "GPL-3.0-or-later",
+        "notes": NOTES,
+    }
+    return card.model_copy(update=facts)
 
 
-def with_test_scores(model: Path, data: Path) -> Card:
-    scores = geotobacco.evaluate(model, data / "potato-mosaic").scores
-    return open_model(model).card.model_copy(update={"scores": {"potato-mosaic test": scores}})
+def write(net: nn.Module, card: Card, data: stages.Data, path: Path, coarse: bool) -> None:
+    """Int8 is calibrated on scenes and on the mosaic, and checked on a part of the mosaic."""
+    if coarse:
+        limits = (card.usable_pixel_size_m[0], stages.COARSEST_M * 1.02)
+        card = card.model_copy(update={"usable_pixel_size_m": limits})
+    seen = hold_out(sets.labelled(data.folder / sets.POTATO, PIXEL_SIZE_M))[1]
+    name = "potato-mosaic train" + " (which it was trained on)" * (sets.POTATO in data.names)
+    segmenter.save(
+        net, card, data.sampler(coarse), (name, seen), [path.with_suffix(s) for s in MODEL_SUFFIXES]
+    )
+    print(geotobacco.info(path))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", type=Path, default=BUNDLED_WEEDS)
-    parser.add_argument("--steps", type=int, default=14_000)
-    parser.add_argument("--hold-out", action="store_true", help="score on a fifth of train")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--without", nargs="+", choices=[sets.POTATO, "beet", "maize", "soy"])
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
 
-    card = training.new_card(ARCHITECTURE, training.PIXEL_SIZE_M)
-    mosaic = LabelledData(given.data / "potato-mosaic" / "train.tif", Reading())
-    potato, validation = training.load(mosaic, card)
-    potato += [] if given.hold_out else validation
-    sets = [(potato, 1 - PHOTO_SHARE)] + [
-        (photo_set(given.data / name, card), PHOTO_SHARE / len(TEACHES_CROP))
-        for name in TEACHES_CROP
-    ]
-    net, card = training.starting_point(card, "imagenet", seed=0)
-    facts = {"training_data": CREDITS + card.training_data, "notes": NOTES}
-    card = card.model_copy(update=facts | {"licence": "GPL-3.0-or-later"})
-    schedule = Schedule(given.steps, nets.architecture(ARCHITECTURE).learning_rate)
-    checkpoint, device = given.model.with_suffix(".checkpoint"), use_device("auto", given.threads)
+    work, device = given.work, use_device("auto", given.threads)
+    work.mkdir(parents=True, exist_ok=True)
+    net, card = starting_point(segmenter.new_card(LIGHT, PIXEL_SIZE_M), "pretrained", seed=0)
+    data = stages.Data(
+        given.data, work, [n for n in sets.SETS if n not in (given.without or ())], card
+    )
+    card = described(card, data)
+
+    def stage(name: str, kind: str, train: Callable[..., nn.Module], net: nn.Module) -> nn.Module:
+        if not (kept := work / f"{name}.safetensors").exists():
+            net = train(net, data, SCHEDULES[kind], kept.with_suffix(".checkpoint"), device)
+            export.save_safetensors(net, card, kept)
+        return load_network(kept, card)
+
     with showing_progress("bar"):
-        net = training.train(net, card, sets, schedule, checkpoint, device)
-    twin = given.model.with_suffix(".safetensors")
-    training.save(net, card, sets, ("a fifth of train", validation), given.model, twin)
-    checkpoint.unlink()
-    if not given.hold_out:
-        export.save_safetensors(net, with_test_scores(twin, given.data), twin)
-        card = with_test_scores(given.model, given.data)
-        export.save_onnx(onnx.load(given.model), card, given.model)
-    print(geotobacco.info(given.model))
+        if given.without:
+            name = "-".join(["no", *given.without])
+            net = stage(name, "without", stages.every_set, net)
+            write(net, card, data, work / f"{name}-model.onnx", coarse=False)
+            return
+        net = stage("one-field", "one-field", stages.one_field, net)
+        for name, bundled in (("general", BUNDLED_WEEDS), ("general-coarse", BUNDLED_COARSE)):
+            coarse = bundled == BUNDLED_COARSE
+            net = stage(name, name, partial(stages.every_set, coarse=coarse), net)
+            write(net, card, data, model := work / f"{name}-model.onnx", coarse)
+            for suffix in MODEL_SUFFIXES:
+                shutil.copy(model.with_suffix(suffix), bundled.with_suffix(suffix))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,12 @@ CAVEATS = "geotobacco_caveats"
 
 
 class Caveats(BaseModel, frozen=True):
-    #: Why a kind of job cannot be done from it.
+    #: By kind of job: why it cannot be done from this map.
     unfit: dict[str, str] = {}
+    #: By kind of job: why the map failed its self-check. The user may overrule these.
+    doubts: dict[str, str] = {}
+    #: The name of the file of plants to mark that was written for the doubts.
+    to_mark: str | None = None
 
     @classmethod
     def parse(cls, text: str | None, path: Path) -> "Caveats":
@@ -21,6 +25,25 @@ class Caveats(BaseModel, frozen=True):
         except ValidationError as error:
             raise Refusal(f"The {CAVEATS} in {path} are damaged. Run `segment` again.") from error
 
-    def check(self, job: str) -> None:
+    def check(self, job: str, overrule: bool = False) -> str | None:
+        """Refuse the job, or return the doubt that was overruled."""
         if job in self.unfit:
             raise Refusal(f"This map will not do for a {job} job. {self.unfit[job]}")
+        if job in self.doubts and not overrule:
+            raise Refusal(
+                f"The map failed its self-check, so it gives no prescription. {self.doubts[job]} "
+                f"{self.remedy}"
+            )
+        return self.doubts.get(job)
+
+    @property
+    def remedy(self) -> str:
+        marks = (
+            f"Fill in the class of the plants in {self.to_mark}, beside the classes,"
+            if self.to_mark
+            else "Mark about 20 crop plants and 20 weeds,"
+        )
+        return (
+            f"{marks} and pass them to `spray` as --marks. Or, if you have looked at the map and "
+            "it is right, pass --overrule."
+        )

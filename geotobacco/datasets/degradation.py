@@ -39,7 +39,7 @@ class Degradation:
 
     def apply(self, rgb: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
         if self.motion_px:
-            along = np.linspace(-0.5, 0.5, 64) * self.motion_px * scale
+            along = (np.arange(-32, 32) + 0.5) / 64 * self.motion_px * scale
             rgb = _spread(rgb, along * np.exp(1j * self.motion_angle))
         if self.defocus_px:
             spiral = np.sqrt(np.linspace(0, 1, 256)) * np.exp(2.4j * np.arange(256))

@@ -52,6 +52,10 @@ class Card(BaseModel):
     weights: str = ""
     precision: str = "float32"
     training_data: tuple[str, ...] = ()
+    #: The least and the greatest of some sizes and colours in the training data, by name.
+    training_ranges: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
+    #: Whether a person's marks have fitted it to one field.
+    taught: bool = False
     licence: str = "not stated"
     #: Scores by the name of the data that they were measured on.
     scores: dict[str, dict[str, float | None]] = {}

@@ -44,6 +44,8 @@ class Prescription:
     alignment_residual_m: float | None
     alignment_saved_m2: float | None
     zones: int
+    #: Why the map failed its self-check, when the user has overruled that.
+    overruled: str | None
     notes: tuple[str, ...]
 
     def area(self, square_metres: float) -> str:
@@ -55,6 +57,11 @@ class Prescription:
     @property
     def tank_mix(self) -> str:
         return f"{figure(self.volume)} {RATE_UNITS[self.unit].volume}"
+
+    @property
+    def alarms(self) -> list[str]:
+        text = "This map failed its self-check, and the user overruled that."
+        return [f"{text} {self.overruled}"] if self.overruled else []
 
     def headline(self) -> str:
         found = f"{self.weeds:,} weed patches. " if self.job else ""
@@ -69,7 +76,7 @@ class Prescription:
         )
 
     def __str__(self) -> str:
-        return "\n".join([self.headline(), *self.notes])
+        return "\n".join([self.headline(), *self.alarms, *self.notes])
 
 
 def figures(plan: Plan, zones: Zones, left: Left) -> Prescription:
@@ -103,6 +110,7 @@ def figures(plan: Plan, zones: Zones, left: Left) -> Prescription:
         alignment_residual_m=terms.alignment.residual_m if terms.alignment else None,
         alignment_saved_m2=terms.alignment_saved_m2,
         zones=len(zones.polygons),
+        overruled=terms.overruled,
         notes=(),
     )
     return replace(made, notes=(*terms.notes, *_notes(made, plan)))

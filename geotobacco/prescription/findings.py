@@ -21,7 +21,9 @@ from geotobacco.vector.shapes import is_polygon, merged, repaired, simple_parts
 class Findings:
     """The weeds file, and the class raster where one is given."""
 
-    def __init__(self, weeds: str | os.PathLike[str], classes: Path | None, job_kind: str) -> None:
+    def __init__(
+        self, weeds: str | os.PathLike[str], classes: Path | None, job_kind: str, overrule: bool
+    ) -> None:
         self._layers, self._classes, self._kind = (
             open_layers(weeds, prefer="weeds"),
             classes,
@@ -31,13 +33,14 @@ class Findings:
         self.seen: shapely.MultiPolygon | None = None
         if not self._layers:
             raise Refusal(f"{weeds} holds no polygons. Give the file that `vectorize` wrote.")
+        caveats = [read_caveats(classes)] if classes else []
         if "seen" in layer_names(path := self._layers[0].path):
             layer = open_layer(path, "seen")
             self.seen = merged(to_wgs84(layer.read()[0], layer.crs, str(path)))
-            for text in set(layer.values(CAVEATS)) if CAVEATS in layer.fields else ():
-                Caveats.parse(text, path).check(job_kind)
-        if classes:
-            read_caveats(classes).check(job_kind)
+            texts = set(layer.values(CAVEATS)) if CAVEATS in layer.fields else ()
+            caveats += [Caveats.parse(text, path) for text in texts]
+        #: Why the map failed its self-check, when the user has overruled that.
+        self.overruled = max((each.check(job_kind, overrule) or "" for each in caveats), default="")
         if classes is None and job_kind == "fallow" and self.seen is not None:
             raise Refusal(
                 f"A fallow job sprays every plant, and {path} holds only those called weeds. "

@@ -47,6 +47,8 @@ class Terms(BaseModel):
     alignment_saved_m2: float | None = None
     weeds: int = 0
     weeds_outside_boundary: int = 0
+    #: Why the map failed its self-check, when the user has overruled that.
+    overruled: str | None = None
     notes: tuple[str, ...] = ()
 
     @property

@@ -47,6 +47,7 @@ def write_prescription(
         alignment=job.alignment,
         weeds=inside,
         weeds_outside_boundary=outside,
+        overruled=findings.overruled or None,
         notes=_notes(job, field, seen is not None),
     )
     plan = Plan(terms, field, off_limits(terms, field), open_layer(plan_path, "weeds"))

@@ -5,7 +5,6 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import simplejpeg
@@ -30,15 +29,18 @@ class Summary(Export):
     weed_area_m2: float
     weed_cover_percent: float
     crop_cover_percent: float
+    smallest_weed_m: float
+    #: passed, adapted or overruled, and the check's remarks and figures.
+    self_check: str
+    self_check_remarks: tuple[str, ...]
+    self_check_figures: dict[str, float | None]
+    #: How the marks that it was taught on came out.
+    teaching: str | None
 
-
-@dataclass(frozen=True)
-class Check:
-    """How the map came through its self-check."""
-
-    outcome: Literal["passed", "adapted", "overruled"]
-    #: The check's reasons and notes, as sentences.
-    remarks: tuple[str, ...] = ()
+    def __str__(self) -> str:
+        adapted = "The model was adapted from the rows. Look at the plants in the report."
+        more = [adapted * (self.self_check == "adapted"), self.teaching]
+        return "\n".join([super().__str__(), *filter(None, more)])
 
 
 def write_sheet(
@@ -48,9 +50,6 @@ def write_sheet(
     picture: Map,
     left: Left,
     stick: str,
-    *,
-    check: Check | None = None,
-    smallest_weed_m: float | None = None,
     plants: Mapping[str, Sequence[np.ndarray]] | None = None,
 ) -> None:
     """``stick`` says where the exported files are, from the report's own folder.
@@ -60,15 +59,9 @@ def write_sheet(
     picture.ring(left.places, LEFT, "Weeds left")
     target, unit = TARGETS[facts.target], RATE_UNITS[facts.unit]
     values = {"s": facts, "map": picture, "target": target, "unit": unit, "stick": stick}
-    values |= {
-        "check": check,
-        "smallest_weed_m": smallest_weed_m,
-        "plants": {name: list(map(_data_url, each)) for name, each in (plants or {}).items()},
-    }
+    values["plants"] = {name: list(map(_data_url, each)) for name, each in (plants or {}).items()}
     write_page(report, "spray.html", figure=figure, length=unit.length_text, **values)
-    known = {"self_check": check and asdict(check), "smallest_weed_m": smallest_weed_m}
-    figures = {name: value for name, value in known.items() if value} | asdict(facts)
-    summary.write_text(json.dumps(figures, indent=2) + "\n", encoding="utf-8")
+    summary.write_text(json.dumps(asdict(facts), indent=2) + "\n", encoding="utf-8")
 
 
 def _data_url(rgb: np.ndarray) -> str:

@@ -16,6 +16,7 @@ from rasterio.windows import Window
 from geotobacco.core.caveats import CAVEATS, Caveats
 from geotobacco.core.classes import COLOURS, NO_DATA
 from geotobacco.core.errors import Refusal
+from geotobacco.raster.classes import read_caveats
 from geotobacco.raster.decoding import Pixels
 from geotobacco.raster.grid import Grid
 from geotobacco.raster.imagery import Imagery
@@ -47,14 +48,20 @@ def write_classes(
     grid: Grid,
     blocks: Iterable[tuple[Window, np.ndarray]],
     options: Mapping[str, str],
-    caveats: Caveats,
 ) -> None:
     """Blocks that are never handed in hold no data."""
     with _created(path, grid, Resampling.nearest, count=1, nodata=NO_DATA, **options) as dataset:
         dataset.write_colormap(1, COLOURS)
-        dataset.update_tags(**{CAVEATS: caveats.model_dump_json()})
         for window, classes in blocks:
             dataset.write(classes[None], window=window)
+
+
+def write_caveats(path: Path, caveats: Caveats) -> None:
+    if caveats != Caveats():
+        with rasterio.open(path.absolute(), "r+") as dataset:
+            dataset.update_tags(**{CAVEATS: caveats.model_dump_json()})
+        if read_caveats(path) != caveats:
+            raise OSError("the raster was cut short")
 
 
 def write_imagery(

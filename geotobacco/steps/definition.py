@@ -60,8 +60,8 @@ class Parameter:
         return self.name.upper() if self.positional else "--" + self.name.replace("_", "-")
 
     def checked(self, value: Any) -> Any:
-        if value is None and self.default is None:
-            return None
+        if value is None and self.default in (None, ()):
+            return self.default
         if self.repeats:
             is_one = isinstance(value, str | os.PathLike | int | float)
             return tuple(map(self._one, [value] if is_one else value))

@@ -213,6 +213,14 @@ class JobOptions(_Outline, PlaceOptions, MachineOptions, total=False):
         ),
     ]
     no_holes: o.NoHoles
+    overrule: Annotated[
+        bool,
+        About(
+            "Use a map that failed its self-check, after looking at it. The sheet will say so.",
+            label="Overrule a failed self-check",
+            advanced=True,
+        ),
+    ]
 
 
 class FileOptions(TypedDict, total=False):

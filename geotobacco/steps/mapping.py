@@ -12,8 +12,9 @@ from geotobacco.steps.definition import About, check_suffix, step
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from geotobacco.weeds import photos
+    from geotobacco.weeds.checked_map import Classified
     from geotobacco.weeds.patches import Patches
-    from geotobacco.weeds.segmentation import Cover
     from geotobacco.weeds.upscaling import Upscaled
 
 
@@ -107,18 +108,20 @@ def segment(
     threads: o.Threads = None,
     overwrite: o.Overwrite = False,
     **options: "Unpack[m.ModelOptions]",
-) -> "Cover":
-    """Classify imagery as soil (0), crop (1) or weed (2)."""
+) -> "Classified | photos.Photos":
+    """Classify imagery as soil (0), crop (1) or weed (2), and check the result."""
     from geotobacco.core.outputs import outputs
     from geotobacco.core.passes import local_workers
     from geotobacco.raster.source import Source
     from geotobacco.vector.boundary import parse_extent, read_boundary
     from geotobacco.weeds import photos
+    from geotobacco.weeds.checked_map import TO_MARK, Mapper
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
+    from geotobacco.weeds.to_mark import unused_name
 
     src, choice = Path(src), m.choose(options.get("model", ()), options)
     open_source = partial(
-        suitable_imagery, card=choice, bands=bands, crs=crs, pixel_size_m=pixel_size
+        suitable_imagery, choice=choice, bands=bands, crs=crs, pixel_size_m=pixel_size
     )
     with local_workers(threads) as workers:
         segmenter = Segmenter(choice, workers, device, co, tile_size)
@@ -127,13 +130,16 @@ def segment(
                 raise Refusal(f"{src} is a folder. --boundary and --extent need one orthomosaic.")
             found = photos.photo_outputs(src, Path(dst))
             with outputs(Path(dst), [*found, photos.TABLE], overwrite) as stage:
-                return photos.segment_photos(found, open_source, segmenter, stage, workers)
+                return photos.segment_photos(found, open_source, Mapper(segmenter, workers), stage)
         check_suffix(dst := Path(dst), _TIFF)
         outline = read_boundary(boundary, field, gcj02) if boundary else None
-        with outputs(dst.parent, [dst.name], overwrite, [src]) as stage, Source(src) as source:
+        to_mark = unused_name(dst.with_name(f"{dst.stem}-{TO_MARK}"))
+        names = [to_mark.name, dst.name]
+        with outputs(dst.parent, names, overwrite, [src]) as stage, Source(src) as source:
             imagery = open_source(source)
             part = parse_extent(extent, imagery.grid.crs) if extent else None
-            return segmenter.write(imagery, stage[dst.name], None, outline, part)[0]
+            mapper = Mapper(segmenter, workers, outline, part)
+            return mapper.write(imagery, stage[dst.name], (stage[to_mark.name], to_mark)).result
 
 
 @step("vectorize", "Outline the weeds", o.STAGES)

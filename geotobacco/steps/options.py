@@ -108,6 +108,12 @@ Gcj02 = Annotated[
         advanced=True,
     ),
 ]
+MoreMarks = Annotated[
+    Sequence[File],
+    About(
+        "Another layer of marks, such as suggested plants.", "VECTOR", kind="vector", advanced=True
+    ),
+]
 NoHoles = Annotated[
     bool, About("Cut zones open, for a terminal that fails on holes.", advanced=True)
 ]

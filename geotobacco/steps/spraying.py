@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from geotobacco.prescription.figures import Prescription
     from geotobacco.prescription.sheet import Summary
 
-CLASSES, WEEDS, USB = "classes.tif", "weeds.gpkg", "usb/"
+CLASSES, WEEDS, TAUGHT, USB = "classes.tif", "weeds.gpkg", "taught.onnx", "usb/"
 #: In the order in which they appear, so that a summary means that all the rest is there.
 RESULTS = (PLAN, HOEING, SHAPEFILE, REPORT, SUMMARY) = (
     "prescription.gpkg",
@@ -62,6 +62,13 @@ def spray(
     rate: j.Rate,
     unit: j.Unit,
     target: j.Target = "shapefile",
+    marks: Annotated[
+        o.File | None,
+        About(
+            "Plants marked as crop or weed, to teach the model this field.", "VECTOR", kind="vector"
+        ),
+    ] = None,
+    more_marks: o.MoreMarks = (),
     extent: o.Extent = None,
     pixel_size: o.PixelSize = None,
     bands: o.Bands = None,
@@ -82,55 +89,69 @@ def spray(
     from geotobacco.raster.source import Source
     from geotobacco.steps import job_wiring as wiring
     from geotobacco.vector.boundary import parse_extent
+    from geotobacco.weeds.checked_map import FALLOW, TO_MARK, Mapper
+    from geotobacco.weeds.checking.contact_sheet import contact_sheet
     from geotobacco.weeds.patches import write_patches
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
-    from geotobacco.weeds.suitability import caveats_of
+    from geotobacco.weeds.suitability import caveats_of, smallest_weed_m
+    from geotobacco.weeds.to_mark import unused_name
 
     ortho, folder, choice = Path(ortho), Path(outdir), m.choose(options.get("model", ()), options)
     asked = wiring.read_job(job, rate, unit, options, ortho.stem, target)
     delivery = wiring.Delivery(target, asked.name, options, USB)
-    sources = [ortho, *options.get("model", ()), *wiring.input_files(options)]
+    mark_files, to_mark = [*filter(None, [marks, *more_marks])], unused_name(folder / TO_MARK)
+    sources = [ortho, *options.get("model", ()), *mark_files, *wiring.input_files(options)]
+    maps = [CLASSES, WEEDS, to_mark.name, *[TAUGHT] * bool(mark_files)]
     with (
         outputs(folder, [*delivery.claim(folder), *RESULTS], overwrite, sources) as stage,
         local_workers(threads) as workers,
     ):
-        # These two appear first, so that a refusal later on does not lose the slow part.
-        with (
-            outputs(folder, [CLASSES, WEEDS], overwrite, sources) as early,
-            Source(ortho) as source,
-        ):
+        # These appear first, so that a refusal later on does not lose the slow part.
+        with outputs(folder, maps, overwrite, sources) as early, Source(ortho) as source:
             imagery = suitable_imagery(source, choice, bands, crs, pixel_size)
-            grid = imagery.grid
+            grid, segmenter, lesson = imagery.grid, Segmenter(choice, workers, device, co), None
             ensemble, size_m = choice.for_grid(grid, ortho)
             caveats_of(ensemble, size_m).check(job)
             part = parse_extent(extent, grid.crs) if extent else None
             asked = wiring.aligned(asked, options, footprint(grid)) if grid.crs else asked
-            cover, preview = Segmenter(choice, workers, device, co).write(
-                imagery, early[CLASSES], None, asked.ground_to_classify(), part
-            )
+            if mark_files and grid.crs:
+                from geotobacco.weeds.teaching.lesson import teach_model
+
+                lesson, taught, _ = teach_model(imagery, choice, mark_files, early[TAUGHT], workers)
+                segmenter = segmenter.using(taught)
+            mapper = Mapper(segmenter, workers, asked.ground_to_classify(), part, job == FALLOW)
+            made = mapper.write(imagery, early[CLASSES], (early[to_mark.name], to_mark))
             if grid.crs:
                 write_patches(early[CLASSES], early[WEEDS], workers)
+            plants = contact_sheet(made.survey, workers)
+        cover, check = made.result, made.result.self_check
         if grid.crs is None:
             raise Refusal(
                 f"{ortho} is a plain photo with no place on the ground, so it gives no "
                 f"prescription, only {folder / CLASSES}. {cover}"
             )
-        findings = Findings(folder / WEEDS, folder / CLASSES, job)
+        findings = Findings(folder / WEEDS, folder / CLASSES, job, options.get("overrule", False))
         asked = asked.within(part) if part else asked
         plan, zones, _ = write_prescription(findings, asked, stage[SHAPEFILE], stage[PLAN], workers)
-        facts, picture, left = delivery.write(stage, plan, zones, preview, workers)
+        facts, picture, left = delivery.write(stage, plan, zones, made.preview, workers)
         summary = sheet.Summary(
             **vars(facts),
             imagery=ortho.name,
             model=cover.method,
-            model_notes=" ".join(dict.fromkeys(each.card.notes for each in ensemble.members)),
+            model_notes=" ".join(dict.fromkeys(each.card.notes for each in made.ensemble.members)),
             pixel_size_m=cover.pixel_size_m,
             weed_area_m2=cover.weed_area_m2,
             weed_cover_percent=cover.weed_cover_percent,
             crop_cover_percent=cover.crop_cover_percent,
+            smallest_weed_m=smallest_weed_m(size_m),
+            self_check="overruled" if findings.overruled else check.outcome,
+            self_check_remarks=check.remarks,
+            self_check_figures=check.figures,
+            teaching=str(lesson) if lesson else None,
         )
         sheet.write_hoeing_list(stage[HOEING], job, left)
-        sheet.write_sheet(stage[REPORT], stage[SUMMARY], summary, picture, left, "the usb folder")
+        report, figures = stage[REPORT], stage[SUMMARY]
+        sheet.write_sheet(report, figures, summary, picture, left, "the usb folder", plants)
         delivery.record(stage, folder)
         return summary
 
@@ -181,7 +202,9 @@ def prescribe(
         outputs(Path(dst).parent, names, overwrite, [weeds, *wiring.input_files(options)]) as stage,
         local_workers(threads) as workers,
     ):
-        findings = Findings(weeds, Path(classes) if classes else None, job)
+        findings = Findings(
+            weeds, Path(classes) if classes else None, job, options.get("overrule", False)
+        )
         if options.get("shift") or options.get("control_points"):
             asked = wiring.aligned(asked, options, findings.place)
         plan_path, hoeing, shapefile = (stage[name] for name in names)

@@ -21,7 +21,7 @@ def teach(
         o.File,
         About("Up to 2,000 points or polygons with a class: crop, weed or soil.", kind="vector"),
     ],
-    dst: Annotated[
+    model: Annotated[
         o.File,
         About(
             "The model (.onnx) to write. The next plants to mark go beside it.",
@@ -36,7 +36,7 @@ def teach(
     boundary: o.Boundary = None,
     field: o.FieldName = (),
     gcj02: o.Gcj02 = False,
-    model: Annotated[
+    base: Annotated[
         o.File | None,
         About(
             "The model to start from. By default, the bundled one for the pixel size.",
@@ -62,18 +62,18 @@ def teach(
     from geotobacco.weeds.teaching.suggestions import write_suggestions
     from geotobacco.weeds.to_mark import unused_name
 
-    dst, files, choice = Path(dst), [marks, *more_marks], choose([model] if model else [], {})
-    to_mark = unused_name(dst.with_name(f"{dst.stem}-to-mark.gpkg"))
+    model, files, choice = Path(model), [marks, *more_marks], choose([base] if base else [], {})
+    to_mark = unused_name(model.with_name(f"{model.stem}-to-mark.gpkg"))
     outline = read_boundary(boundary, field, gcj02) if boundary else None
     with (
         outputs(
-            dst.parent, [to_mark.name, dst.name], overwrite, [model, boundary, *files]
+            model.parent, [to_mark.name, model.name], overwrite, [base, boundary, *files]
         ) as stage,
         Source(Path(ortho)) as source,
         local_workers(threads) as workers,
     ):
         imagery = suitable_imagery(source, choice, bands, crs, None)
-        taught, new, given = teach_model(imagery, choice, files, stage[dst.name], workers)
+        taught, new, given = teach_model(imagery, choice, files, stage[model.name], workers)
         count = write_suggestions(
             imagery, new, stage[to_mark.name], workers, outline, given.geometries
         )

@@ -178,6 +178,14 @@ def to_wgs84(geometries: np.ndarray, crs: CRS, source: str) -> np.ndarray:
     return shapely.transform(geometries, lambda points: reproject(points, crs, WGS84))
 
 
+def storable(geometries: np.ndarray, crs: CRS, source: Path) -> tuple[np.ndarray, CRS]:
+    """GDAL gives a GeoPackage the code of a similar CRS, so that UTM in feet becomes metres."""
+    code = crs.to_json_dict().get("id", {})
+    if code.get("authority") == "EPSG" and crs.equals(code["code"], ignore_axis_order=True):
+        return geometries, crs
+    return to_wgs84(geometries, crs, str(source)), WGS84
+
+
 def write_layer(
     path: Path,
     name: str,
@@ -185,8 +193,9 @@ def write_layer(
     crs: CRS,
     columns: Mapping[str, np.ndarray] | None = None,
     indexed: bool = True,
+    kind: str = "Polygon",
 ) -> None:
-    """Add polygons to a layer of a GeoPackage or a shapefile, making either as needed."""
+    """Add features to a layer of a GeoPackage or a shapefile, making either as needed."""
     columns, is_package = columns or {}, path.suffix.lower() == ".gpkg"
     try:
         with warnings.catch_warnings():
@@ -198,7 +207,7 @@ def write_layer(
                 list(columns),
                 layer=name if is_package else None,
                 driver="GPKG" if is_package else "ESRI Shapefile",
-                geometry_type="Polygon",
+                geometry_type=kind,
                 crs=crs.to_wkt(),
                 append=path.exists(),
                 # QGIS 3.22 and its GDAL warn about later versions.

@@ -15,7 +15,13 @@ from geotobacco.models.files import open_model
 from geotobacco.raster.imagery import Colours, imagery_grid, open_imagery
 from geotobacco.raster.source import Source
 from geotobacco.weeds.segmentation import suitable_imagery
-from geotobacco.weeds.suitability import Choice, caveats_of, open_upscaler, open_weed_model
+from geotobacco.weeds.suitability import (
+    Choice,
+    caveats_of,
+    open_upscaler,
+    open_weed_model,
+    smallest_weed_m,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class ImageryInfo:
     missing_pixels: str | None
     usable: bool
     verdict: str
+    smallest_weed_m: float | None
 
     def __str__(self) -> str:
         rows = {
@@ -40,6 +47,8 @@ class ImageryInfo:
             "Bands": f"{self.band_count} of {self.data_type}",
             "CRS": self.crs or "none",
             "Pixel size": self.pixel_size_m and length(self.pixel_size_m),
+            "Smallest weed": self.smallest_weed_m
+            and f"about {length(self.smallest_weed_m)} across",
             "Extent": self.area_m2 and f"{figure(self.area_m2 / 10_000)} ha",
             "Red, green, blue": self.rgb_bands and "bands " + ", ".join(map(str, self.rgb_bands)),
             "Missing pixels": self.missing_pixels,
@@ -119,6 +128,7 @@ def describe_imagery(
         missing_pixels=_missing(colours) if colours else None,
         usable=usable,
         verdict=verdict,
+        smallest_weed_m=smallest_weed_m(max(grid.pixel_size_m)) if grid and usable else None,
     )
 
 

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pyproj import CRS
 
 from geotobacco.core.caveats import CAVEATS
 from geotobacco.core.classes import WEED
-from geotobacco.core.geodesy import WGS84
 from geotobacco.core.passes import Workers
 from geotobacco.core.units import figure
 from geotobacco.raster.classes import Outlines, read_caveats
 from geotobacco.raster.source import Source
-from geotobacco.vector.layers import BATCH, to_wgs84, write_layer
+from geotobacco.vector.layers import BATCH, storable, write_layer
 
 
 @dataclass(frozen=True)
@@ -32,16 +30,8 @@ def write_patches(classes: Path, path: Path, workers: Workers) -> Patches:
         crs = outlines.grid.crs
         assert crs is not None
         for polygons, area_m2 in outlines.patches(workers, BATCH):
-            write_layer(path, "weeds", *_storable(polygons, crs, classes), {"area_m2": area_m2})
+            write_layer(path, "weeds", *storable(polygons, crs, classes), {"area_m2": area_m2})
             count, total_m2 = count + len(polygons), total_m2 + float(area_m2.sum())
     caveats = np.full(len(outlines.seen), read_caveats(classes).model_dump_json(), object)
-    write_layer(path, "seen", *_storable(outlines.seen, crs, classes), {CAVEATS: caveats})
+    write_layer(path, "seen", *storable(outlines.seen, crs, classes), {CAVEATS: caveats})
     return Patches(count, total_m2)
-
-
-def _storable(polygons: np.ndarray, crs: CRS, source: Path) -> tuple[np.ndarray, CRS]:
-    """GDAL gives a GeoPackage the code of a similar CRS, so that UTM in feet becomes metres."""
-    code = crs.to_json_dict().get("id", {})
-    if code.get("authority") == "EPSG" and crs.equals(code["code"], ignore_axis_order=True):
-        return polygons, crs
-    return to_wgs84(polygons, crs, str(source)), WGS84

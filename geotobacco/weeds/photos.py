@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from geotobacco.core.errors import Refusal
@@ -11,9 +12,23 @@ from geotobacco.core.passes import Workers
 from geotobacco.core.text import write_csv
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.source import Source
-from geotobacco.weeds.segmentation import Cover, Segmenter
+from geotobacco.weeds.checked_map import Classified, Mapper
+from geotobacco.weeds.segmentation import Cover
 
 TABLE = "cover.csv"
+_COLUMNS = ("image", "area_m2", "crop_cover_percent", "weed_cover_percent", "self_check")
+
+
+@dataclass(frozen=True)
+class Photos(Cover):
+    photos: int
+    failed_self_check: int
+
+    def __str__(self) -> str:
+        failed = (
+            f"\n{self.failed_self_check} of {self.photos} FAILED their self-check; see {TABLE}."
+        )
+        return super().__str__() + failed * bool(self.failed_self_check)
 
 
 def photo_outputs(folder: Path, destination: Path) -> dict[str, Path]:
@@ -32,18 +47,18 @@ def photo_outputs(folder: Path, destination: Path) -> dict[str, Path]:
 def segment_photos(
     photos: dict[str, Path],
     open_photo: Callable[[Source], Imagery],
-    segmenter: Segmenter,
+    mapper: Mapper,
     stage: Stage,
-    workers: Workers,
-) -> Cover:
+) -> Photos:
     """Write every photo's classes and the table. Return the cover over all of them."""
 
-    def segment(_: None, name: str) -> Cover:
+    def segment(_: None, name: str) -> Classified:
         with Source(photos[name]) as source:
-            return segmenter.write(open_photo(source), stage[name])[0]
+            return mapper.write(open_photo(source), stage[name]).result
 
     # A photo may be a single tile, so several are under way at once. These threads only hand
     # tiles to the workers and write the results.
+    workers = mapper.workers
     with ThreadPoolExecutor(workers.count) as writers:
         covers = list(Workers(writers, workers.count).run(segment, None, list(photos), "Photos"))
     rows = []
@@ -52,12 +67,14 @@ def segment_photos(
         figures = (cover.seen_area_m2, cover.crop_cover_percent, cover.weed_cover_percent)
         # A spreadsheet would run such a name as a formula. This is the same path.
         safe = f"./{image}" if image[0] in "=+-@\t\r" else image
-        rows.append([safe, *(round(value, 4) for value in figures)])
-    write_csv(stage[TABLE], ["image", "area_m2", "crop_cover_percent", "weed_cover_percent"], rows)
-    return Cover.of(
+        rows.append([safe, *(round(value, 4) for value in figures), cover.self_check.outcome])
+    write_csv(stage[TABLE], _COLUMNS, rows)
+    total = Cover.of(
         covers[0].method,
         covers[0].pixel_size_m,
         sum(cover.seen_area_m2 for cover in covers),
         sum(cover.crop_area_m2 for cover in covers),
         sum(cover.weed_area_m2 for cover in covers),
     )
+    failed = sum(cover.self_check.outcome == "failed" for cover in covers)
+    return Photos(**vars(total), photos=len(covers), failed_self_check=failed)

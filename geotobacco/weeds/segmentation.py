@@ -1,9 +1,10 @@
 """The pass that gives every pixel a class."""
 
+import copy
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from geotobacco.core.classes import CROP, NO_DATA, SOIL, WEED
 from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
 from geotobacco.core.units import figure, length
-from geotobacco.models.card import STRIDE_PX, Card
+from geotobacco.models.card import STRIDE_PX
 from geotobacco.models.engine import Engine, start
 from geotobacco.models.ensemble import Ensemble, Line
 from geotobacco.models.files import Model
@@ -27,7 +28,7 @@ from geotobacco.raster.source import Source
 from geotobacco.raster.writing import creation_options, write_classes
 from geotobacco.vector.boundary import Outline
 from geotobacco.weeds.batches import batches, enlarged, finer, read_frame, run_tiles
-from geotobacco.weeds.suitability import Choice, caveats_of, check_pixel_size, reading_size
+from geotobacco.weeds.suitability import Choice, reading_size
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,11 @@ class Segmenter:
         self._engines: dict[str, Engine] = {}
         self._lock = threading.Lock()
 
-    @classmethod
-    def of(cls, model: Model, workers: Workers, device: str, options: Sequence[str]) -> "Segmenter":
-        return cls(Choice(Ensemble((model,))), workers, device, options)
+    def using(self, model: Model) -> "Segmenter":
+        """With a model that was taught just now in place of its base. It runs on the CPU."""
+        other, asked = copy.copy(self), replace(self.choice.asked, members=(model,), weights=())
+        other.choice, other._device, other._engines = replace(self.choice, asked=asked), "cpu", {}
+        return other
 
     def _engine(self, ensemble: Ensemble) -> Engine:
         with self._lock:
@@ -91,7 +94,6 @@ class Segmenter:
         self,
         imagery: Imagery,
         path: Path,
-        workers: Workers | None = None,
         boundary: Outline | None = None,
         extent: shapely.Polygon | None = None,
     ) -> tuple[Cover, Preview]:
@@ -116,24 +118,20 @@ class Segmenter:
             if not counts.any():
                 raise _nothing_seen(imagery, boundary)
 
-        write_classes(path, grid, labelled(), self._options, caveats_of(ensemble, size_m))
+        write_classes(path, grid, labelled(), self._options)
         seen, crop, weed = (np.array([counts.sum(), *counts[1:]]) * grid.pixel_area_m2).tolist()
         return Cover.of(str(ensemble), grid.pixel_area_m2**0.5, seen, crop, weed), preview
 
 
 def suitable_imagery(
     source: Source,
-    card: Card | Choice,
+    choice: Choice,
     bands: str | None,
     crs: str | None,
     pixel_size_m: float | None,
 ) -> Imagery:
     # Pixel size first: no choice of bands can mend it.
-    grid = imagery_grid(source, crs, pixel_size_m)
-    if isinstance(card, Choice):
-        card.for_grid(grid, source.path)
-    else:
-        check_pixel_size(max(grid.pixel_size_m), card, source.path, grid.crs is None)
+    choice.for_grid(imagery_grid(source, crs, pixel_size_m), source.path)
     return open_imagery(source, bands, crs, pixel_size_m)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from geotobacco.core.caveats import Caveats
 from geotobacco.core.classes import CLASS_NAMES, CROP, WEED
 from geotobacco.core.errors import Refusal
@@ -21,10 +23,13 @@ from geotobacco.models.files import (
 from geotobacco.raster.bands import RGB
 from geotobacco.raster.grid import Grid
 
-#: From so many times a model's pixel size, upscaling beats interpolation.
-UPSCALE_FROM = 1.5
+#: Imagery is coarse from so many times a model's pixel size.
+COARSE_FROM = 1.5
 #: Models are trained on plants up to this many times as large or as small as they were.
 _LEEWAY = 1.25
+_ROUNDING = 1.001
+#: By pixel size, as training/pixel_sizes.py measured it.
+_SMALLEST_WEED_M = {0.0056: 0.03, 0.05: 0.12}
 #: In coarser imagery, too many weeds in the rows go unseen for a selective job.
 SELECTIVE_UP_TO_M = 0.031
 
@@ -59,6 +64,11 @@ def _for_rgb(model: Model) -> Model:
             "mapped from red, green and blue. Use a model for those bands."
         )
     return model
+
+
+def is_teachable(model: Model) -> bool:
+    is_ours = model.path is not None and model.channels is None and not model.card.input_px
+    return is_ours and str(model.path).lower().endswith(".onnx")
 
 
 def best_of(models: Sequence[Model], count: int) -> list[int]:
@@ -100,18 +110,37 @@ class Choice:
         return self.ensemble(size_m, path, grid.crs is None), size_m
 
     def ensemble(self, size_m: float, path: Path, is_photo: bool = False) -> Ensemble:
-        chosen, reach_m = replace(self._fine, upscaler=None), 0.0
+        chosen, reach_m, asked = replace(self._fine, upscaler=None), 0.0, self.asked
         own_m = chosen.members[0].card.pixel_size_m
-        if size_m >= UPSCALE_FROM * own_m:
-            if not self.asked.members and not self.asked.upscaler:
-                chosen = self._coarse
-            elif self.may_upscale:
-                most = self._upscaler.card.scale
-                scale, reach_m = min(max(round(size_m / own_m), 2), most), own_m * most * _LEEWAY
-                chosen = replace(chosen, upscaler=self._upscaler, scale=scale)
+        is_coarse = size_m >= COARSE_FROM * own_m
+        is_beyond = any(
+            size_m > each.card.usable_pixel_size_m[1] * _ROUNDING for each in chosen.members
+        )
+        if is_coarse and not (asked.members or asked.upscaler):
+            chosen = self._coarse
+        elif is_coarse if asked.upscaler else is_beyond and self.may_upscale:
+            most = self._upscaler.card.scale
+            scale, reach_m = min(max(round(size_m / own_m), 2), most), own_m * most * _LEEWAY
+            chosen = replace(chosen, upscaler=self._upscaler, scale=scale)
         for member in chosen.members:
             check_pixel_size(size_m, member.card, path, is_photo, reach_m)
         return chosen
+
+    def to_teach(self, grid: Grid, path: Path) -> Model:
+        """The one model that marks are to be fitted on."""
+        plain = Choice(replace(self.asked, upscaler=None), may_upscale=False)
+        base, *others = plain.for_grid(grid, path)[0].members
+        if others or not is_teachable(base):
+            raise Refusal(
+                "Marks teach one of GeoTobacco's own .onnx models that takes tiles of any size, "
+                f"and not {self._fine}. Leave it out, to teach the bundled model."
+            )
+        return base
+
+
+def smallest_weed_m(size_m: float) -> float:
+    """The width from which nine weeds in ten are found, in imagery of this pixel size."""
+    return round(float(np.interp(size_m, *zip(*_SMALLEST_WEED_M.items(), strict=True))), 3)
 
 
 def reading_size(ensemble: Ensemble, size_m: float) -> float:
@@ -124,7 +153,7 @@ def reading_size(ensemble: Ensemble, size_m: float) -> float:
 def caveats_of(ensemble: Ensemble, size_m: float) -> Caveats:
     unfit = {}
     own_m = ensemble.members[0].card.pixel_size_m
-    if size_m > max(SELECTIVE_UP_TO_M, own_m * UPSCALE_FROM):
+    if size_m > max(SELECTIVE_UP_TO_M, own_m * COARSE_FROM):
         unfit["selective"] = (
             f"The imagery is too coarse: its pixels are {length(size_m)}, and weeds among the crop "
             f"need {length(0.03)} or finer. Export it at full resolution, or fly lower; WebODM "
@@ -144,7 +173,7 @@ def check_pixel_size(
 ) -> None:
     """``reach_m`` is the coarsest that an upscaler makes usable."""
     finest, coarsest = card.usable_pixel_size_m[0], max(card.usable_pixel_size_m[1], reach_m)
-    if size > coarsest * 1.001:
+    if size > coarsest * _ROUNDING:
         fix = (
             "Take the photo from closer, and check that --pixel-size is in metres."
             if is_photo

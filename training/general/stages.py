@@ -59,6 +59,15 @@ class Data:
         ]
         return Scenes(crops, weeds, PIXEL_SIZE_M)
 
+    def sampler(self, coarse: bool) -> Sampler:
+        """Of every set, with pasting."""
+        flight = _higher_flight if coarse else another_flight
+
+        def scene(rng: np.random.Generator, rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
+            return flight(rng, self.scenes.compose(rng, rgb, mask), mask)
+
+        return Sampler(self.weighted, PATCH_PX, None, scene)
+
 
 def one_field(net: nn.Module, data: Data, schedule: Schedule, path: Path, device: str) -> nn.Module:
     """Mostly the one real mosaic, whose faint weeds take the longest to learn."""
@@ -85,11 +94,7 @@ def every_set(
         ]
     )
     plain_count, described = (PLAIN, DESCRIBED) if has_potato else (0, DESCRIBED + 1)
-
-    def scene(rng: np.random.Generator, rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return flight(rng, data.scenes.compose(rng, rgb, mask), mask)
-
-    draws = [(Sampler(data.weighted, PATCH_PX, None, scene), BATCH - described - plain_count)]
+    draws = [(data.sampler(coarse), BATCH - described - plain_count)]
     if has_potato:
         plain = Sampler([(data.examples[POTATO], 1)], PATCH_PX, card.fill, flight)
         draws.insert(0, (plain, plain_count))

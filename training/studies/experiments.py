@@ -1,4 +1,4 @@
-"""Each study, on models that are already trained. Imagery is reduced four times, as in the paper."""
+"""Each study, on models that are already trained. Imagery is reduced four times."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

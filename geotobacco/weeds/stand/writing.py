@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import pyogrio.raw
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
-from geotobacco.weeds.patches import _storable
+from geotobacco.vector.layers import storable, write_layer
 from geotobacco.weeds.stand.counting import Count
 
 
@@ -20,18 +18,5 @@ def layer_files(dst: Path) -> dict[str, str]:
 def write_count(count: Count, paths: Mapping[str, Path], source: Path) -> None:
     assert count.grid.crs is not None
     for name, (places, columns) in count.layers.items():
-        points, crs = _storable(shapely.points(places), count.grid.crs, source)
-        is_new_package = paths[name].suffix.lower() == ".gpkg" and not paths[name].exists()
-        try:
-            pyogrio.raw.write(
-                paths[name],
-                shapely.to_wkb(points),
-                list(columns.values()),
-                list(columns),
-                layer=name,
-                geometry_type="Point",
-                crs=crs.to_wkt(),
-                dataset_options={"VERSION": "1.2"} if is_new_package else None,
-            )
-        except (DataSourceError, DataLayerError) as error:
-            raise OSError(str(error)) from error
+        points, crs = storable(shapely.points(places), count.grid.crs, source)
+        write_layer(paths[name], name, points, crs, columns, kind="Point")

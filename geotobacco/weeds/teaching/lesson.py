@@ -155,6 +155,8 @@ def _write(
         "taught": True,
         # Or the base's PyTorch twin would be run in its place.
         "weights": "",
+        # It has now seen this field.
+        "training_ranges": {},
         # The base's scores say nothing about this model.
         "scores": {"held-out marks": scores} if scores else {},
         "notes": f"Taught from {kind} on {name}, and meant for that field and flight only.",

@@ -19,6 +19,7 @@ from geotobacco.learn.loop import Schedule
 from geotobacco.models import engine
 from geotobacco.models.card import STRIDE_PX, VALIDATION, Card
 from geotobacco.models.torch_runtime import use_device
+from geotobacco.weeds.checking.familiarity import training_ranges
 from geotobacco.weeds.distillation import taught
 from geotobacco.weeds.suitability import Choice, check_pixel_size, reading_size
 from geotobacco.weeds.training import segmenter, upscaler
@@ -116,6 +117,8 @@ class Run:
         sampler = segmenter.sampler_for(card, sets, patch_px)
         net = segmenter.train(net, card, sampler, self.schedule, self.checkpoint, self.device)
         typical = segmenter.sampler_for(card, sets) if int8 else None
+        ranges = training_ranges(lesson.training, card.pixel_size_m)
+        card = card.model_copy(update={"training_ranges": ranges})
         held_out = (lesson.scored_as, lesson.validation)
         card = segmenter.save(net, card, typical, held_out, self.paths)
         return Trained(card.precision, card.pixel_size_m, card.scores[held_out[0]], lesson.notes)

@@ -1,11 +1,5 @@
-"""Measures teaching on a set of labelled photos: ``python training/marks.py SET --pixel-size M``.
+"""Teaching from clicks that are simulated from a set's labels."""
 
-SET holds ``train`` and ``test``. Clicks are simulated from the labels of ``train``, and the taught
-models are scored on its last fifth, where no click falls. With --test, clicks fall on all of
-``train``, and the scores are on ``test``.
-"""
-
-import argparse
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,12 +12,10 @@ from geotobacco.core.classes import CROP, WEED
 from geotobacco.datasets.example import Example
 from geotobacco.datasets.labelled import LabelledData, Reading
 from geotobacco.datasets.metrics import score
-from geotobacco.datasets.splits import hold_out
 from geotobacco.models.card import Card
 from geotobacco.models.files import Model, open_model
 from geotobacco.models.tiles import best_class, picture_scores
 from geotobacco.raster.decoding import Pixels
-from geotobacco.weeds.suitability import open_weed_model
 from geotobacco.weeds.teaching.head import fit_head
 from geotobacco.weeds.teaching.probe import Probe
 from geotobacco.weeds.teaching.samples import CHIP_PX, Chip, chip_windows, sample
@@ -82,39 +74,16 @@ def measure(model: Model, examples: Sequence[Example]) -> list[float]:
     return [scores["iou_crop"] or 0, scores["iou_weed"] or 0, mistaken]
 
 
-def show(name: str, figures: Sequence[float]) -> None:
-    print(f"{name:8}{figures[0]:10.3f}{figures[1]:10.3f}{figures[2]:18.1%}", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", type=Path)
-    parser.add_argument("--pixel-size", type=float, required=True, help="of the photos, in metres")
-    parser.add_argument("--model", type=Path, help="the base model; by default the bundled one")
-    parser.add_argument("--marks", type=int, default=20, help="of each class")
-    parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--test", action="store_true", help="score on test")
-    given = parser.parse_args()
-
-    base = open_weed_model(given.model)
-    probe, train = Probe(base), photos(given.set / "train", given.pixel_size, base.card)
-    if given.test:
-        scored = photos(given.set / "test", given.pixel_size, base.card)
-    else:
-        train, scored = hold_out(train)
-    print(f"{'':8}{'crop IoU':>10}{'weed IoU':>10}{'crop called weed':>18}")
-    show("base", measure(base, scored))
-    results = []
+def taught_scores(
+    base: Model, marked: Sequence[Example], scored: Sequence[Example], count: int, draws: int
+) -> list[float]:
+    """The mean over the draws, each with ``count`` marks of crop and as many of weeds."""
+    probe, results = Probe(base), []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "taught.onnx")
-        for seed in range(given.draws):
-            samples = sample(probe, chips(train, given.marks, seed, base.card))
+        for seed in range(draws):
+            samples = sample(probe, chips(marked, count, seed, base.card))
             head = fit_head(samples, probe.shapes, probe.graph.head)
             path.write_bytes(probe.graph.grafted(head, probe.shapes, base.card))
             results.append(measure(open_model(path), scored))
-            show(f"draw {seed + 1}", results[-1])
-    show("mean", np.mean(results, axis=0))
-
-
-if __name__ == "__main__":
-    main()
+    return np.mean(results, axis=0).tolist()
