@@ -19,6 +19,11 @@ _UNITS = {
     "DEGREES": "°",
 }
 _ANY_GEOMETRY = core.QgsProcessing.SourceType.TypeVectorAnyGeometry
+_SEVERAL = {
+    "vector": _ANY_GEOMETRY,
+    "raster": core.QgsProcessing.SourceType.TypeRaster,
+    "file": core.QgsProcessing.SourceType.TypeFile,
+}
 _File, _Number = core.QgsProcessingParameterFile, core.QgsProcessingParameterNumber
 
 
@@ -73,9 +78,9 @@ def _input(entry: Entry, name: str | None, label: str) -> core.QgsProcessingPara
         decimals = max(2, round(-math.log10(least))) if 0 < least < 1 else 2
         definition.setMetadata({"widget_wrapper": {"decimals": decimals}})
         return definition
-    if kind in ("raster", "vector") and entry["repeats"]:
-        layers = _ANY_GEOMETRY if kind == "vector" else core.QgsProcessing.SourceType.TypeRaster
-        return core.QgsProcessingParameterMultipleLayers(name, label, layers, None, optional)
+    if kind in _SEVERAL and entry["repeats"]:
+        several = _SEVERAL[kind]
+        return core.QgsProcessingParameterMultipleLayers(name, label, several, None, optional)
     if kind == "vector":
         return core.QgsProcessingParameterFeatureSource(
             name, label, [_ANY_GEOMETRY], None, optional

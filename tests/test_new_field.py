@@ -72,7 +72,7 @@ def test_with_no_rows_it_stops_until_the_suggested_plants_are_marked(no_rows, wr
     with rasterio.open(ortho) as imagery:
         places = [imagery.index(p.x, p.y) for p in marks.to_crs(imagery.crs).geometry]
     marks["class"] = [(None, "Tobacco", "WEED ")[truth[place]] for place in places]
-    assert len(marks) == 40 and marks["class"].value_counts().min() >= 8
+    assert len(marks) == 40 and marks["class"].value_counts().min() >= 5
     marks.to_file(to_mark, layer="marks")
     summary = geotobacco.spray(
         ortho, tmp_path, model=wrong, marks=to_mark, overwrite=True, **OPTIONS

@@ -59,15 +59,16 @@ def test_a_row_keeps_one_number_across_blocks(tmp_path):
     assert (columns["row"] == drawn_rows + 1).all()
 
 
-def test_paths_and_unseen_ground_are_not_gaps(tmp_path):
+@pytest.mark.parametrize("suffix", [".shp", ".geojson", ".fgb"])
+def test_paths_and_unseen_ground_are_not_gaps(tmp_path, suffix):
     classes = squares()
     classes[450:550] = 0
     classes[100:150, 100:200] = 255
     classes[750:850, 300:400] = 0
-    stand = plants(write_raster(tmp_path / "c.tif", classes), tmp_path / "p.shp")
+    stand = plants(write_raster(tmp_path / "c.tif", classes), tmp_path / f"p{suffix}")
     assert (stand.plants, stand.rows, stand.gaps, stand.missing_plants) == (105, 6, 1, 2)
-    assert layer(tmp_path / "p.shp")[0].canopy_m2.mean() == pytest.approx(0.04, rel=0.03)
-    frame, places = layer(tmp_path / "p-gaps.shp")
+    assert layer(tmp_path / f"p{suffix}")[0].canopy_m2.mean() == pytest.approx(0.04, rel=0.03)
+    frame, places = layer(tmp_path / f"p-gaps{suffix}")
     assert sorted(places[:, 1]) == pytest.approx([7.75, 8.25], abs=0.03)
     assert frame.row.tolist() == [4, 4]
 

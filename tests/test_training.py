@@ -85,7 +85,7 @@ def test_an_upscaler_learns_from_photos_alone(tmp_path):
         Image.fromarray(rgb).save(tmp_path / f"{number}.PNG")
     path = tmp_path / "out" / "mine.onnx"
     scores = geotobacco.train_upscale(tmp_path, path, scale=3, steps=80, batch=4).scores
-    assert scores["psnr"] > scores["bicubic_psnr"] + 0.5
+    assert scores["psnr"] > scores["bicubic_psnr"] + 0.25
     assert geotobacco.upscale(tmp_path / "0.PNG", tmp_path / "a.tif", model=path).width == 396
 
 

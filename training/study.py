@@ -40,6 +40,7 @@ def arguments() -> argparse.Namespace:
     add("--upscalers", nargs="+", default=["srcnn", "srfbn", "edsr", "rdn", "rcan"])
     add("--steps", type=int, default=20_000)
     add("--best", type=int, default=4, help="members of the ensemble, by validation mIoU")
+    add("--weights", type=float, nargs="+", help="of the members; by default equal")
     add("--batch", type=int)
     add("--patch", type=int)
     add("--random", nargs="*", default=["vmamba"], help="encoders with no weights to download")
@@ -70,12 +71,12 @@ def trained(given: argparse.Namespace, choice: str, scale: int | None = None) ->
     return open_model(path)
 
 
-def held_out(given: argparse.Namespace) -> list[Example]:
+def held_out(given: argparse.Namespace, side_px: int) -> list[Example]:
     """The test split, or else the validation part."""
     data = LabelledData(given.data, Reading(photo_pixel_size_m=given.pixel_size))
 
     def read(files: list[Path]) -> list[Example]:
-        return list(data.examples(files, given.model_pixel_size, BLOCK_PX, MEAN))
+        return list(data.examples(files, given.model_pixel_size, side_px, MEAN))
 
     if "test" in data.splits:
         return read(data.splits["test"])
@@ -88,18 +89,19 @@ def run(given: argparse.Namespace, threads: int) -> None:
         return start(alone(model, scale), threads)
 
     members = [trained(given, choice) for choice in given.networks]
+    chosen = [members[place].path.stem for place in best_of(members, given.best)]
     study = Study(
         given.out,
-        held_out(given) if given.only else [],
+        held_out(given, 3200),
         given.model_pixel_size,
         {m.path.stem: start(Ensemble((m,), flips=not given.no_tta), threads) for m in members},
-        {members[place].path.stem: 1 for place in best_of(members, given.best)},
+        dict(zip(chosen, given.weights or [1] * len(chosen), strict=True)),
         {},
     )
     if "networks" in given.only:
         study.compare_networks()
     if given.blocks:
-        weedy = [each for each in study.examples if (each.mask == WEED).any()]
+        weedy = [each for each in held_out(given, BLOCK_PX) if (each.mask == WEED).any()]
         study = replace(
             study, examples=weedy[:: max(1, len(weedy) // given.blocks)][: given.blocks]
         )
@@ -117,6 +119,6 @@ def run(given: argparse.Namespace, threads: int) -> None:
 
 
 if __name__ == "__main__":
-    chosen = arguments()
-    with showing_progress("bar"), local_workers(chosen.threads) as workers:
-        run(chosen, workers.count)
+    asked = arguments()
+    with showing_progress("bar"), local_workers(asked.threads) as workers:
+        run(asked, workers.count)

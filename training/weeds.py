@@ -7,7 +7,7 @@ left in WORK, for measuring how a new field would fare.
 
 import argparse
 import shutil
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -37,9 +37,12 @@ NOTES = (
 SCHEDULES = {
     "one-field": Schedule(14_000, 6e-3),
     "general": Schedule(7500, 4e-3),
-    "general-coarse": Schedule(3500, 3e-3),
+    "refined": Schedule(6000, 2.5e-3, seed=1),
+    "coarse": Schedule(3500, 2e-3, seed=2),
     "without": Schedule(4000, 6e-3),
 }
+_REFINED = stages.Mix(8, 2, plain_weight=0.7, feature_weight=0.2, boxed_weight=0.25)
+MIXES = {"refined": _REFINED, "coarse": replace(_REFINED, coarse=True)}
 
 
 def described(card: Card, data: stages.Data) -> Card:
@@ -83,7 +86,10 @@ def main() -> None:
     )
     card = described(card, data)
 
-    def stage(name: str, kind: str, train: Callable[..., nn.Module], net: nn.Module) -> nn.Module:
+    def stage(name: str, net: nn.Module) -> nn.Module:
+        kind = name if name in SCHEDULES else "without"
+        every_set = partial(stages.every_set, mix=MIXES.get(kind, stages.Mix()))
+        train = stages.one_field if kind == "one-field" else every_set
         if not (kept := work / f"{name}.safetensors").exists():
             net = train(net, data, SCHEDULES[kind], kept.with_suffix(".checkpoint"), device)
             export.save_safetensors(net, card, kept)
@@ -92,14 +98,13 @@ def main() -> None:
     with showing_progress("bar"):
         if given.without:
             name = "-".join(["no", *given.without])
-            net = stage(name, "without", stages.every_set, net)
+            net = stage(name, net)
             write(net, card, data, work / f"{name}-model.onnx", coarse=False)
             return
-        net = stage("one-field", "one-field", stages.one_field, net)
-        for name, bundled in (("general", BUNDLED_WEEDS), ("general-coarse", BUNDLED_COARSE)):
-            coarse = bundled == BUNDLED_COARSE
-            net = stage(name, name, partial(stages.every_set, coarse=coarse), net)
-            write(net, card, data, model := work / f"{name}-model.onnx", coarse)
+        net = stage("general", stage("one-field", net))
+        for name, bundled in (("refined", BUNDLED_WEEDS), ("coarse", BUNDLED_COARSE)):
+            net = stage(name, net)
+            write(net, card, data, model := work / f"{name}-model.onnx", MIXES[name].coarse)
             for suffix in MODEL_SUFFIXES:
                 shutil.copy(model.with_suffix(suffix), bundled.with_suffix(suffix))
 

@@ -40,13 +40,13 @@ class Channels:
     threshold: float
 
     def scores(self, runtime: Runtime, pixels: np.ndarray) -> np.ndarray:
-        given = runtime(pixels)
+        given, values = runtime(pixels), self.values
         if len(given) == 1:
             # Moved so that the class wins just where it passes the threshold.
             p = given[0] + 0.5 - (self.threshold or 0.5)
-            given, values = np.stack([1 - p, p]), (SOIL, self.values[-1])
+            given, values = np.stack([1 - p, p]), (SOIL, *values)
         else:
-            given, values = np.where(given < self.threshold, 0, given), self.values
+            given = np.where(given < self.threshold, 0, given)
         best = np.full((len(CLASS_NAMES), *given.shape[1:]), 1e-7, np.float32)
         best[SOIL] *= 2
         for channel, value in zip(given, values, strict=True):

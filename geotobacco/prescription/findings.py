@@ -22,7 +22,11 @@ class Findings:
     """The weeds file, and the class raster where one is given."""
 
     def __init__(
-        self, weeds: str | os.PathLike[str], classes: Path | None, job_kind: str, overrule: bool
+        self,
+        weeds: str | os.PathLike[str],
+        classes: Path | None,
+        job_kind: str,
+        overrule: bool = False,
     ) -> None:
         self._layers, self._classes, self._kind = (
             open_layers(weeds, prefer="weeds"),

@@ -16,11 +16,11 @@ def plants(
     dst: Annotated[
         o.File,
         About(
-            "The GeoPackage (.gpkg) to write, or a shapefile (.shp) with NAME-gaps.shp beside it.",
+            "A .gpkg file, or a .shp, .geojson, .kml or .fgb with NAME-gaps beside it.",
             is_output=True,
             label="Plants",
             kind="vector",
-            suffixes=(".gpkg", ".shp"),
+            suffixes=(".gpkg", ".shp", ".geojson", ".kml", ".fgb"),
             shows={"": "plants"},
         ),
     ],

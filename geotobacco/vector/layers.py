@@ -23,6 +23,13 @@ Bounds = tuple[float, float, float, float]
 BATCH = 20_000
 #: Long edges are cut to this before reprojection, which keeps them within 0.1 mm of straight.
 _EDGE_M = 25.0
+DRIVERS = {
+    ".gpkg": "GPKG",
+    ".shp": "ESRI Shapefile",
+    ".geojson": "GeoJSON",
+    ".fgb": "FlatGeobuf",
+    ".kml": "KML",
+}
 _CLASS_COLUMNS = ("class", "label", "class_name", "classname", "类别")
 
 
@@ -195,7 +202,7 @@ def write_layer(
     indexed: bool = True,
     kind: str = "Polygon",
 ) -> None:
-    """Add features to a layer of a GeoPackage or a shapefile, making either as needed."""
+    """Add features to a layer, in the format of the path's suffix, making it as needed."""
     columns, is_package = columns or {}, path.suffix.lower() == ".gpkg"
     try:
         with warnings.catch_warnings():
@@ -206,7 +213,7 @@ def write_layer(
                 list(columns.values()),
                 list(columns),
                 layer=name if is_package else None,
-                driver="GPKG" if is_package else "ESRI Shapefile",
+                driver=DRIVERS[path.suffix.lower()],
                 geometry_type=kind,
                 crs=crs.to_wkt(),
                 append=path.exists(),

@@ -48,7 +48,7 @@ def _continued(rgb: np.ndarray, seen: np.ndarray) -> np.ndarray:
     _, nearest = cv2.distanceTransformWithLabels(
         cv2.bitwise_not(seen), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return rgb[seen > 0][nearest - 1]
+    return rgb[seen > 0][nearest.astype(np.intp) - 1]
 
 
 def run_tiles(

@@ -23,7 +23,8 @@ def _label(settings: tuple[Engine, float], picture: Example) -> Example:
     engine, zoom = settings
     size = [max(1, round(side * zoom)) for side in picture.mask.shape[::-1]]
     how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-    odds = cv2.resize(cv2.merge(on_picture(engine, Line.odds, picture.rgb)), size, None, 0, 0, how)
+    planes = on_picture(engine, Line.odds, picture.rgb)
+    odds = cv2.resize(cv2.merge(list(planes)), size, interpolation=how)
     hidden = cv2.resize(picture.mask, size, interpolation=cv2.INTER_NEAREST) == NO_DATA
     mask = odds.argmax(axis=2).astype(np.uint8)
     odds[hidden], mask[hidden] = 0, NO_DATA

@@ -31,7 +31,7 @@ _ROUNDING = 1.001
 #: By pixel size, as training/pixel_sizes.py measured it.
 _SMALLEST_WEED_M = {0.0056: 0.03, 0.05: 0.12}
 #: In coarser imagery, too many weeds in the rows go unseen for a selective job.
-SELECTIVE_UP_TO_M = 0.031
+SELECTIVE_UP_TO_M = 0.03
 
 
 def open_weed_model(path: str | Path | None, names: Sequence[str] = ()) -> Model:
@@ -140,7 +140,7 @@ class Choice:
 
 def smallest_weed_m(size_m: float) -> float:
     """The width from which nine weeds in ten are found, in imagery of this pixel size."""
-    return round(float(np.interp(size_m, *zip(*_SMALLEST_WEED_M.items(), strict=True))), 3)
+    return round(float(np.interp(size_m, [*_SMALLEST_WEED_M], [*_SMALLEST_WEED_M.values()])), 3)
 
 
 def reading_size(ensemble: Ensemble, size_m: float) -> float:
@@ -153,10 +153,12 @@ def reading_size(ensemble: Ensemble, size_m: float) -> float:
 def caveats_of(ensemble: Ensemble, size_m: float) -> Caveats:
     unfit = {}
     own_m = ensemble.members[0].card.pixel_size_m
-    if size_m > max(SELECTIVE_UP_TO_M, own_m * COARSE_FROM):
+    # A model that was made for coarse imagery is taken to be after larger weeds.
+    limit_m = max(SELECTIVE_UP_TO_M, 5 * own_m)
+    if size_m > limit_m * 1.03:
         unfit["selective"] = (
             f"The imagery is too coarse: its pixels are {length(size_m)}, and weeds among the crop "
-            f"need {length(0.03)} or finer. Export it at full resolution, or fly lower; WebODM "
+            f"need {length(limit_m)} or finer. Export it at full resolution, or fly lower; WebODM "
             "gives 5 cm unless you set --orthophoto-resolution (in cm)."
         )
     for member in ensemble.members:

@@ -15,6 +15,7 @@ _SOILS = np.array(
         (158, 88, 60),
         (186, 116, 84),
         (124, 72, 52),
+        (176, 96, 68),
         (178, 150, 104),
         (68, 58, 50),
         (128, 124, 120),
@@ -24,7 +25,9 @@ _SOILS = np.array(
     ]
 )
 #: Black, silver, white and clear film.
-_FILMS = np.array([(36, 38, 44), (70, 74, 84), (160, 166, 176), (222, 226, 232), (176, 178, 172)])
+_FILMS = np.array(
+    [(36, 38, 44), (48, 48, 50), (70, 74, 84), (160, 166, 176), (222, 226, 232), (176, 178, 172)]
+)
 
 
 def cut_outs(examples: Sequence[Example], value: int, least_px: int) -> list[np.ndarray]:
@@ -51,14 +54,20 @@ class Scenes:
     weeds: list[list[np.ndarray]]
     pixel_size_m: float
 
+    def _hard_weed(self, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+        """To stand beside the crop. Some are the crop itself, too small to be a transplant."""
+        kind = [self.crops, *self.weeds][rng.integers(len(self.weeds) + 1)]
+        return kind[rng.integers(len(kind))], rng.uniform(0.03, 0.11) / self.pixel_size_m
+
     def compose(self, rng: np.random.Generator, rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
         picture = rgb.astype(np.float32)
         is_sparse = (mask == SOIL).mean() > 0.7
-        if is_sparse and rng.random() < 0.45:
+        mulched = is_sparse and rng.random() < 0.3
+        if is_sparse and rng.random() < (0.8 if mulched else 0.4):
             _other_soil(rng, picture, mask)
         centre, angle = rng.uniform(0.2, 0.8, 2) * len(mask), rng.uniform(0, np.pi)
         along = np.array([np.cos(angle), np.sin(angle)])
-        if mulched := is_sparse and rng.random() < 0.2:
+        if mulched:
             _mulch(rng, picture, mask, centre, along, rng.uniform(0.15, 0.4) / self.pixel_size_m)
         shadow = rng.normal(0, 0.07, 2), rng.uniform(0, 0.65)
         if rng.random() < 0.4:
@@ -68,12 +77,18 @@ class Scenes:
                 plant = kind[rng.integers(len(kind))]
                 size_px = min(max(plant.shape) * rng.uniform(0.6, 1.5), 0.3 / self.pixel_size_m)
                 _paste(rng, picture, mask, plant, place, size_px, WEED, tint, shadow)
-        if mulched or rng.random() < 0.4 * is_sparse + 0.1:
+        if rng.random() < 0.5 * is_sparse + 0.1:
             size_m, tint = np.exp(rng.uniform(np.log(0.15), np.log(0.8))), _tint(rng)
             for step_m in np.arange(-1, 2) * rng.uniform(0.35, 0.6):
                 plant = self.crops[rng.integers(len(self.crops))]
                 place = centre + along * step_m / self.pixel_size_m + rng.normal(0, 3, 2)
                 size_px = size_m * rng.uniform(0.8, 1.2) / self.pixel_size_m
+                for _ in range(rng.poisson(1.2) * is_sparse):
+                    weed, weed_px = self._hard_weed(rng)
+                    way = np.exp(1j * rng.uniform(0, 2 * np.pi))
+                    way *= size_px * rng.uniform(0.45, 0.75) + weed_px * rng.uniform(0.5, 1.5)
+                    near = place + np.array([way.real, way.imag])
+                    _paste(rng, picture, mask, weed, near, weed_px, WEED, _tint(rng), shadow)
                 _paste(rng, picture, mask, plant, place, size_px, CROP, tint, shadow)
         if rng.random() < 0.15:  # The shade of a tree or a cloud.
             shade = np.clip(_noise(rng, len(mask), 3) * 8, 0, 1)[..., None]
@@ -112,10 +127,11 @@ def _mulch(
     side = len(mask)
     y, x = np.ogrid[:side, :side]
     off = np.abs((x - centre[0]) * along[1] - (y - centre[1]) * along[0])
-    cover = np.clip(half_px - off + 2 * _noise(rng, side, 12), 0, 1)
+    ragged = rng.uniform(0, 2) * _noise(rng, side, rng.integers(3, 14))
+    cover = np.clip((half_px - off + ragged) / rng.uniform(1, 3), 0, 1)
     creases = np.abs(_noise(rng, side, rng.integers(4, 24)) + 0.3 * _noise(rng, side, 40))
-    glint = np.clip(1 - creases * 5, 0, 1) * rng.uniform(0, 110) + 12 * _noise(rng, side, 6)
-    film = _FILMS[rng.integers(len(_FILMS))] + glint[..., None]
+    glint = np.clip(1 - creases * 5, 0, 1) * 110 + 16 * _noise(rng, side, 6)
+    film = _FILMS[rng.integers(len(_FILMS))] + glint[..., None] * rng.random() ** 2
     picture += (film - picture) * cover[..., None] * rng.uniform(0.9, 1)
     mask[cover > 0.5] = SOIL
 

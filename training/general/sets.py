@@ -16,6 +16,8 @@ from geotobacco.datasets.splits import BLOCK_PX
 from geotobacco.models.card import MEAN
 
 POTATO, TOBACCO = "potato-mosaic", "tobacco-ground"
+#: Green in a tobacco plant's box, outside its outline. It is trained on as crop.
+BOXED = 5
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def _tobacco(folder: Path, work: Path, pixel_size_m: float) -> list[Example]:
         near = cv2.dilate(box.view(np.uint8), np.ones((29, 29))) > 0
         is_green, is_unclear = mask == WEED, mask == NOT_CROP
         mask[near & is_green], mask[near & is_unclear] = PLANT, NO_DATA
-        mask[box & is_green] = CROP
+        mask[box & is_green] = BOXED
         small = cv2.resize(example.rgb, (side, side), interpolation=cv2.INTER_AREA)
         examples.append(Example(small, mask).matched())
     return examples

@@ -1,4 +1,4 @@
-"""The three stages of training: one field, then every set, then coarse imagery."""
+"""The stages of training: first one field, and then every set in several mixes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +25,20 @@ from geotobacco.weeds.training import segmenter
 from geotobacco.weeds.training.loss import label_loss
 from geotobacco.weeds.training.segmenter import BATCH, PATCH_PX, PIXEL_SIZE_M
 
-#: Of a batch: the patches of the one real mosaic that get no pasting, and those with features.
-PLAIN, DESCRIBED = 6, 3
-FEATURE_WEIGHT = 0.5
 SCENE_WEIGHTS = (1.0, 2.0, 1.5)
 COARSEST_M = 0.05
+
+
+@dataclass(frozen=True)
+class Mix:
+    #: Of a batch: the real mosaic's patches that get no pasting, and those with DINOv2's features.
+    plain: int = 6
+    described: int = 3
+    #: Their weights in the loss, and that of green in a box being called weed.
+    plain_weight: float = 0.6
+    feature_weight: float = 0.5
+    boxed_weight: float = 0.0
+    coarse: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,24 +92,24 @@ def one_field(net: nn.Module, data: Data, schedule: Schedule, path: Path, device
 
 
 def every_set(
-    net: LightUnet, data: Data, schedule: Schedule, path: Path, device: str, coarse: bool = False
+    net: LightUnet, data: Data, schedule: Schedule, path: Path, device: str, mix: Mix
 ) -> nn.Module:
     card, has_potato = data.card, POTATO in data.names
-    flight = _higher_flight if coarse else another_flight
+    flight = _higher_flight if mix.coarse else another_flight
     bank = features.Bank(
         [
             features.described(examples, data.work / f"{name}-features.npz", PATCH_PX, card.fill)
             for name, examples in data.examples.items()
         ]
     )
-    plain_count, described = (PLAIN, DESCRIBED) if has_potato else (0, DESCRIBED + 1)
-    draws = [(data.sampler(coarse), BATCH - described - plain_count)]
+    plain_count, described = (mix.plain, mix.described) if has_potato else (0, mix.described + 1)
+    draws = [(data.sampler(mix.coarse), BATCH - described - plain_count)]
     if has_potato:
         plain = Sampler([(data.examples[POTATO], 1)], PATCH_PX, card.fill, flight)
         draws.insert(0, (plain, plain_count))
 
     def batch(rng: np.random.Generator) -> Batch:
-        *last, targets = bank.batch(rng, described, flight if coarse else None)
+        *last, targets = bank.batch(rng, described, flight if mix.coarse else None)
         parts = zip(*(sampler.batch(rng, count) for sampler, count in draws), last, strict=True)
         return tuple(map(torch.from_numpy, [*map(np.concatenate, parts), targets]))
 
@@ -111,10 +120,15 @@ def every_set(
         # swallow the crop, so there the network learns with it already added.
         plain, others = scores.split([plain_count, BATCH - plain_count])
         preferred = others + scores.new_tensor(card.preference)[:, None, None]
-        total = label_loss(preferred, labels[plain_count:], SCENE_WEIGHTS)
+        is_boxed = labels[plain_count:] == sets.BOXED
+        total = label_loss(
+            preferred, labels[plain_count:].masked_fill(is_boxed, CROP), SCENE_WEIGHTS
+        )
+        as_weed = nn.functional.softplus((preferred[:, WEED] - preferred[:, CROP])[is_boxed])
+        total = total + mix.boxed_weight * as_weed.sum() / (len(as_weed) + 1000)
         if has_potato:
-            total = 0.4 * total + 0.6 * label_loss(plain, labels[:plain_count])
-        return total + FEATURE_WEIGHT * feature_error
+            total = total.lerp(label_loss(plain, labels[:plain_count]), mix.plain_weight)
+        return total + mix.feature_weight * feature_error
 
     student = features.Student(net)
     task = Task(batch, loss, fingerprint(student, [bank.masks]))

@@ -9,7 +9,7 @@ from geotobacco.core.classes import NO_DATA
 from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
 from geotobacco.core.units import figure, length
-from geotobacco.raster.classes import read_classes
+from geotobacco.raster.classes import read_caveats, read_classes
 from geotobacco.raster.grid import Grid, grid_of
 from geotobacco.raster.source import Source
 from geotobacco.weeds.checking.expectation import typical_area_m2
@@ -104,7 +104,8 @@ def count_plants(
         plant_spacing_m=spacing_m and round(spacing_m, 3),
         gaps=int(gaps["gap"].max(initial=0)) if spacing_m else None,
         missing_plants=len(places) if spacing_m else None,
-        notes=_notes(bool(rows), bool(spacing_m), plants["area_px"] * grid.pixel_area_m2),
+        notes=_doubts(source)
+        + _notes(bool(rows), bool(spacing_m), plants["area_px"] * grid.pixel_area_m2),
     )
     layers = {"plants": (plants["place"][order], columns), "gaps": (places, gaps)}
     return Count(
@@ -168,6 +169,13 @@ def _is_seen(places: np.ndarray, class_map: ClassMap) -> np.ndarray:
         classes = class_map.read(Window(left, top, side, side).crop(grid.height, grid.width))
         seen[members] = classes[at[members, 1] - top, at[members, 0] - left] != NO_DATA
     return seen
+
+
+def _doubts(source: Source) -> tuple[str, ...]:
+    doubt = read_caveats(source.path).doubts.get("selective")
+    return (f"These classes FAILED their self-check, so the count may be wrong. {doubt}",) * bool(
+        doubt
+    )
 
 
 def _notes(has_rows: bool, has_spacing: bool, area_m2: np.ndarray) -> tuple[str, ...]:

@@ -36,8 +36,9 @@ class Trained:
 def save(
     net: nn.Module,
     card: Card,
-    scoring: tuple[str, Callable[[Model], Scores]],
+    scoring: tuple[str, Callable[[Model, str], Scores]],
     paths: Sequence[Path],
+    device: str,
     int8_inputs: Sequence[np.ndarray] = (),
 ) -> Card:
     """Write the .onnx and the .safetensors, each with its own scores. Return the first's card."""
@@ -46,10 +47,12 @@ def save(
 
     def scored(network: onnx.ModelProto, precision: str) -> Card:
         export.save_onnx(network, card, onnx_path)
-        scores = {name: score(open_model(onnx_path))}
+        # A GPU runs the twin, which says nothing of int8.
+        scores = {name: score(open_model(onnx_path), "cpu" if precision == "int8" else device)}
         return card.model_copy(update={"precision": precision, "scores": scores})
 
     network = export.to_onnx(net, card)
+    export.save_safetensors(net, card, safetensors_path)
     best = scored(network, "float32")
     export.save_safetensors(net, best, safetensors_path)
     if int8_inputs:

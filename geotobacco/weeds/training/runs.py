@@ -120,7 +120,7 @@ class Run:
         ranges = training_ranges(lesson.training, card.pixel_size_m)
         card = card.model_copy(update={"training_ranges": ranges})
         held_out = (lesson.scored_as, lesson.validation)
-        card = segmenter.save(net, card, typical, held_out, self.paths)
+        card = segmenter.save(net, card, typical, held_out, self.paths, self.device)
         return Trained(card.precision, card.pixel_size_m, card.scores[held_out[0]], lesson.notes)
 
     def upscaler(
@@ -138,7 +138,7 @@ class Run:
         )
         sets = [(training, 1.0)]
         net = upscaler.train(net, card, sets, self.schedule, self.checkpoint, self.device)
-        card = upscaler.save(net, card, (name + VALIDATION, validation), self.paths)
+        card = upscaler.save(net, card, (name + VALIDATION, validation), self.paths, self.device)
         return Trained(card.precision, size_m or data_m, card.scores[name + VALIDATION], ())
 
 

@@ -119,6 +119,7 @@ def save(
     typical: Sampler | None,
     held_out: tuple[str, Sequence[Example]],
     paths: Sequence[Path],
+    device: str = "cpu",
 ) -> Card:
     """With a sampler of typical patches, the .onnx is int8 if that does about as well."""
     (name, examples), inputs = held_out, []
@@ -126,7 +127,7 @@ def save(
         pictures = typical.batch(np.random.default_rng(0), 256 * PATCH_PX**2 // typical.size**2)[0]
         inputs = list(normalize(torch.from_numpy(pictures), card).contiguous().numpy()[:, None])
 
-    def score(model: Model) -> result.Scores:
-        return scores_on(examples, start(Ensemble((model,)), threads=1, device="cpu"))
+    def score(model: Model, device: str) -> result.Scores:
+        return scores_on(examples, start(Ensemble((model,)), 1, device))
 
-    return result.save(net, card, (name, score), paths, inputs)
+    return result.save(net, card, (name, score), paths, device, inputs)

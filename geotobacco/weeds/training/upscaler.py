@@ -27,6 +27,8 @@ PATCH_PX, _RIM_PX = 36, 2
 BATCH = 8
 #: So many patches are only reduced, so that it does not smooth or sharpen imagery that is clean.
 CLEAN_SHARE = 0.5
+#: Enough for a steady PSNR, and few enough for the large networks on a CPU.
+_SCORED_PIXELS = 10_000_000
 
 
 def new_card(architecture: str, scale: int, pixel_size_m: float | None) -> Card:
@@ -67,7 +69,7 @@ class _Pairs:
     def _pair(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         example = self.examples[rng.choice(len(self.examples), p=self.shares)]
         top, left = rng.integers(np.array(example.mask.shape) - self.side + 1)
-        turns, flip = rng.integers(4), rng.choice([-1, 1])
+        turns, flip = int(rng.integers(4)), rng.choice([-1, 1])
         sharp, mask = (
             np.rot90(each[top : top + self.side, left : left + self.side][::flip], turns).copy()
             for each in (example.rgb, example.mask)
@@ -96,11 +98,16 @@ def train(
 
 
 def save(
-    net: nn.Module, card: Card, held_out: tuple[str, Sequence[Example]], paths: Sequence[Path]
+    net: nn.Module,
+    card: Card,
+    held_out: tuple[str, Sequence[Example]],
+    paths: Sequence[Path],
+    device: str = "cpu",
 ) -> Card:
     name, examples = held_out
+    examples = examples[:: 1 + sum(example.mask.size for example in examples) // _SCORED_PIXELS]
 
-    def score(model: Model) -> result.Scores:
-        return fidelity_on(examples, start(alone(model, None), threads=1, device="cpu"))
+    def score(model: Model, device: str) -> result.Scores:
+        return fidelity_on(examples, start(alone(model, None), 1, device))
 
-    return result.save(net, card, (name, score), paths)
+    return result.save(net, card, (name, score), paths, device)
