@@ -34,6 +34,8 @@ NOTES = (
     "Measured on one potato field and on photos, and not on tobacco from a drone. Look at the map "
     "before you spray."
 )
+#: Chosen on train: the least for the crop at which 95% of the plants in tobacco's boxes are crop.
+PREFERENCE = (0.0, 0.8, 2.0)
 SCHEDULES = {
     "one-field": Schedule(14_000, 6e-3),
     "general": Schedule(7500, 4e-3),
@@ -51,6 +53,7 @@ def described(card: Card, data: stages.Data) -> Card:
     facts = {
         "training_data": (*credits, dino.CREDIT, *card.training_data),
         "training_ranges": training_ranges(map(Example, *scenes), PIXEL_SIZE_M),
+        "preference": PREFERENCE,
         "licence": "GPL-3.0-or-later",
         "notes": NOTES,
     }

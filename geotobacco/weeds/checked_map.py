@@ -24,6 +24,8 @@ from geotobacco.weeds.suitability import Choice, caveats_of, is_teachable
 
 TO_MARK = "to-mark.gpkg"
 FALLOW, WITH_CROP = "fallow", ("selective", "non-selective")
+#: A map that passes is still adapted when it has used up this much of one of the check's limits.
+ADAPT_FROM = 0.4
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class SelfCheck:
     def __str__(self) -> str:
         headline = {
             "passed": "It passed its self-check.",
-            "adapted": "It passed its self-check once the model was adapted from the rows.",
+            "adapted": "The model was adapted from the rows, and the map then passed its self-check.",
             "failed": "It FAILED its self-check.",
         }[self.outcome]
         return " ".join([headline, *self.remarks])
@@ -58,6 +60,7 @@ class Classified(Cover):
 class CheckedMap:
     result: Classified
     ensemble: Ensemble
+    verdict: Verdict
     caveats: Caveats
     preview: Preview
     survey: Survey
@@ -77,15 +80,15 @@ class Mapper:
     ) -> CheckedMap:
         """``to_mark`` is where to write the plants to mark, and where they will be published."""
         first = self._attempt(self.segmenter, imagery, path)
-        if first.result.self_check.outcome == "failed" and imagery.grid.crs:
-            if adapted := self._adapted(first, imagery, path):
-                return adapted
-            if to_mark and self._suggest(first.ensemble, imagery, to_mark[0]):
-                caveats = first.caveats.model_copy(update={"to_mark": to_mark[1].name})
-                write_caveats(path, caveats)
-                result = replace(first.result, to_mark=str(to_mark[1]))
-                return replace(first, result=result, caveats=caveats)
-        return first
+        verdict = first.verdict
+        if imagery.grid.crs is None or (verdict.passed and verdict.strain < ADAPT_FROM):
+            return first
+        if adapted := self._adapted(first, imagery, path):
+            return adapted
+        if verdict.passed or not to_mark or not self._suggest(first.ensemble, imagery, to_mark[0]):
+            return first
+        write_caveats(path, first.caveats.model_copy(update={"to_mark": to_mark[1].name}))
+        return replace(first, result=replace(first.result, to_mark=str(to_mark[1])))
 
     def _attempt(self, segmenter: Segmenter, imagery: Imagery, path: Path) -> CheckedMap:
         ensemble, size_m = segmenter.choice.for_grid(imagery.grid, imagery.source.path)
@@ -105,10 +108,10 @@ class Mapper:
             verdict.figures,
         )
         result = Classified(**vars(cover), self_check=check)
-        return CheckedMap(result, ensemble, caveats, preview, survey)
+        return CheckedMap(result, ensemble, verdict, caveats, preview, survey)
 
     def _adapted(self, first: CheckedMap, imagery: Imagery, path: Path) -> CheckedMap | None:
-        """The map of a model that the rows have taught, if that passes."""
+        """The map of a model that the rows have taught, if that passes and is clearly better."""
         base, *others = first.ensemble.members
         # Weeds in a fallow field's furrows look like rows, and a person's marks beat the rows.
         if self.fallow or others or not is_teachable(base) or base.card.taught:
@@ -126,7 +129,8 @@ class Mapper:
             except Refusal:  # The model sees no plant under the labels of one class.
                 return None
             second = self._attempt(self.segmenter.using(open_model(model)), imagery, classes)
-            if second.result.self_check.outcome == "failed":
+            is_better = second.verdict.strain < first.verdict.strain / 2
+            if not second.verdict.passed or (first.verdict.passed and not is_better):
                 return None
             classes.replace(path)
         result = replace(

@@ -67,8 +67,9 @@ class Study:
     def compare_upscalers(self) -> None:
         """Tables 1 and 2, and Figures 3 and 4."""
         shaken, rows = Degradation(motion_px=1.5, motion_angle=0.5, noise=2), {}
+        matched = [example.matched() for example in self.examples]
         for name, engine in self.upscalers.items():
-            clean, other = (fidelity_on(self.examples, engine, each) for each in (None, shaken))
+            clean, other = (fidelity_on(matched, engine, each) for each in (None, shaken))
             rows[name] = {key: clean[key] for key in ("psnr", "ssim")}
             rows[name] |= {f"{key}, with motion and noise": other[key] for key in ("psnr", "ssim")}
         output.table(self.out / "upscalers", rows)

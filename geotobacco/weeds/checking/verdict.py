@@ -42,6 +42,11 @@ class Verdict:
     #: Shares from 0 to 1 unless the name gives a unit. None where there was nothing to measure.
     figures: dict[str, float | None]
 
+    @property
+    def strain(self) -> float:
+        """How near the worst share is to its limit, which is 1."""
+        return max((self.figures.get(name) or 0) / limit for name, (limit, _) in LIMITS.items())
+
     def __str__(self) -> str:
         headline = f"The self-check {'passed' if self.passed else 'failed'}."
         return " ".join([headline, *self.reasons, *self.notes])
