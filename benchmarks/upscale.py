@@ -24,7 +24,7 @@ def reduce(mosaic: Path, path: Path, factor: int) -> None:
     with rasterio.open(mosaic) as source:
         height, width = (side // factor for side in source.shape)
         rgb = bicubic(source.read([1, 2, 3]).transpose(1, 2, 0), height, width)
-        place = {"crs": source.crs, "transform": source.transform * Affine.scale(factor)}
+        place = {"crs": source.crs, "transform": source.transform @ Affine.scale(factor)}
     with rasterio.open(path, "w", "GTiff", width, height, 3, dtype="uint8", **place) as made:
         made.write(rgb.transpose(2, 0, 1))
 

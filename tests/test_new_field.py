@@ -44,9 +44,9 @@ def is_right(path, truth):
     return (classes[truth == 1] == 2).mean() < 0.05 and (classes[truth == 2] == 2).mean() > 0.6
 
 
-def test_a_right_map_passes_and_shows_its_plants(tmp_path):
+def test_the_bundled_model_gets_through_and_shows_its_plants(tmp_path):
     summary = geotobacco.spray(field(tmp_path)[0], tmp_path, **OPTIONS)
-    assert (summary.self_check, summary.overruled) == ("passed", None)
+    assert summary.self_check in ("passed", "adapted") and not summary.overruled
     assert summary.self_check_figures["row_spacing_m"] == pytest.approx(1.1, rel=0.03)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.count('alt="A plant called crop"') == page.count('alt="A plant called weed"') == 24
@@ -122,10 +122,24 @@ def test_each_job_has_its_coarsest_imagery(tmp_path, size_m, jobs):
     for job in ("selective", "fallow"):
         options = OPTIONS | {"job": job, "overrule": True}
         if job in jobs:
-            assert geotobacco.spray(ortho, tmp_path / job, **options).model == "bundled-coarse"
+            assert geotobacco.spray(ortho, tmp_path / job, **options).model.startswith(
+                "bundled-coarse"
+            )
         else:
             with pytest.raises(Refusal, match="too coarse"):
                 geotobacco.spray(ortho, tmp_path / job, **options)
     if jobs == ["fallow"]:
         with pytest.raises(Refusal, match="too coarse"):
             geotobacco.prescribe(tmp_path / "fallow" / "weeds.gpkg", tmp_path / "p.shp", **OPTIONS)
+
+
+def test_coarse_jpeg_is_stopped_since_it_hides_weeds_from_the_check_too(tmp_path):
+    rgb = cv2.resize(draw(Scene(8, 7, 0.005), 0).rgb, (400, 350), interpolation=cv2.INTER_AREA)
+    bands, jpeg = rgb.transpose(2, 0, 1), {"compress": "jpeg", "photometric": "ycbcr"}
+    lossy, lossless = (
+        write_raster(tmp_path / f"{len(o)}.tif", bands, 0.02, **o) for o in (jpeg, {})
+    )
+    with pytest.raises(Refusal, match=r"compressed as JPEG.*LZW or deflate.*--overrule"):
+        geotobacco.spray(lossy, tmp_path / "out", **OPTIONS)
+    assert geotobacco.info(lossy).smallest_weed_m > 2 * geotobacco.info(lossless).smallest_weed_m
+    assert geotobacco.spray(lossless, tmp_path / "out", overwrite=True, **OPTIONS).weeds

@@ -14,10 +14,15 @@ import rasterio
 from affine import Affine
 
 import geotobacco
-from geotobacco.core.classes import CROP, WEED
-from geotobacco.datasets.degradation import bicubic
-from geotobacco.datasets.metrics import REACH_M, score
+from geotobacco.core.classes import CROP, SOIL, WEED
+from geotobacco.datasets.degradation import Degradation
+from geotobacco.datasets.metrics import score
 
+IMAGERY = {
+    "clean": Degradation(),
+    "soft": Degradation(motion_px=1.5, motion_angle=0.5, defocus_px=0.7, noise=2),
+    "jpeg": Degradation(jpeg_quality=85),
+}
 WAYS = {
     "default": {},
     "bicubic": {"model": "bundled", "upscaler": "bicubic"},
@@ -26,12 +31,10 @@ WAYS = {
 
 
 def smallest_found_m(called: np.ndarray, labels: np.ndarray, pixel_m: float) -> float:
-    """The least width at which nine in ten of the 40 next larger weeds are found, and stay so."""
-    distance = cv2.distanceTransform((called != WEED).view(np.uint8), cv2.DIST_L2, 5)
+    """The least width from which nine weeds in ten are seen as plants, among every 40 alike."""
     count, patches, sizes, _ = cv2.connectedComponentsWithStats((labels == WEED).view(np.uint8))
-    found = np.isin(np.arange(1, count), patches[distance <= REACH_M / pixel_m])
-    # Of the disc with the same area. Leaves reach further than that.
-    widths = 2 * np.sqrt(sizes[1:, cv2.CC_STAT_AREA] / np.pi) * pixel_m
+    found = np.isin(np.arange(1, count), patches[called != SOIL])
+    widths = sizes[1:, 2:4].max(axis=1) * pixel_m
     order = np.argsort(widths)
     shares = np.convolve(found[order], np.ones(40) / 40, "valid")
     return float(widths[order][np.flatnonzero(shares < 0.9).max(initial=-1) + 1])
@@ -43,8 +46,10 @@ def main() -> None:
     parser.add_argument("--split", choices=("train", "test"), default="test")
     parser.add_argument("--factors", type=float, nargs="+", default=[2, 4, 8, 10.5, 17.75])
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--imagery", choices=IMAGERY, default="clean")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
+    degradation = IMAGERY[given.imagery]
 
     with rasterio.open(given.set / f"{given.split}.tif") as sharp:
         rgb, crs, place, pixel_m = (
@@ -59,12 +64,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         coarse, classes = Path(folder, "coarse.tif"), Path(folder, "classes.tif")
         for factor in given.factors:
-            height, width = (round(side / factor) for side in labels.shape)
-            transform = place * Affine.scale(labels.shape[1] / width, labels.shape[0] / height)
+            reduced = degradation.apply(rgb, factor, np.random.default_rng(0))
+            height, width = reduced.shape[:2]
+            transform = place @ Affine.scale(labels.shape[1] / width, labels.shape[0] / height)
             with rasterio.open(
                 coarse, "w", "GTiff", width, height, 3, crs, transform, "uint8"
             ) as made:
-                made.write(bicubic(rgb, height, width).transpose(2, 0, 1))
+                made.write(reduced.transpose(2, 0, 1))
             for way in given.ways if 2 < factor <= 10 else ["default"]:
                 options = {"overwrite": True, "threads": given.threads, **WAYS[way]}
                 outcome = geotobacco.segment(coarse, classes, **options).self_check.outcome

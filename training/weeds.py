@@ -41,15 +41,20 @@ SCHEDULES = {
     "general": Schedule(7500, 4e-3),
     "refined": Schedule(6000, 2.5e-3, seed=1),
     "coarse": Schedule(3500, 2e-3, seed=2),
+    "rough": Schedule(2500, 1.5e-3, seed=3),
     "without": Schedule(4000, 6e-3),
 }
 _REFINED = stages.Mix(8, 2, plain_weight=0.7, feature_weight=0.2, boxed_weight=0.25)
-MIXES = {"refined": _REFINED, "coarse": replace(_REFINED, coarse=True)}
+MIXES = {
+    "refined": _REFINED,
+    "coarse": replace(_REFINED, clean_share=0.65),
+    "rough": replace(_REFINED, clean_share=0.2),
+}
 
 
 def described(card: Card, data: stages.Data) -> Card:
     credits = [f"{name}: {sets.SETS[name].credit}" for name in data.names]
-    scenes = data.sampler(coarse=False).batch(np.random.default_rng(0), 600)
+    scenes = data.sampler().batch(np.random.default_rng(0), 600)
     facts = {
         "training_data": (*credits, dino.CREDIT, *card.training_data),
         "training_ranges": training_ranges(map(Example, *scenes), PIXEL_SIZE_M),
@@ -60,15 +65,19 @@ def described(card: Card, data: stages.Data) -> Card:
     return card.model_copy(update=facts)
 
 
-def write(net: nn.Module, card: Card, data: stages.Data, path: Path, coarse: bool) -> None:
+def write(net: nn.Module, card: Card, data: stages.Data, path: Path, mix: stages.Mix) -> None:
     """Int8 is calibrated on scenes and on the mosaic, and checked on a part of the mosaic."""
-    if coarse:
+    if mix.clean_share:
         limits = (card.usable_pixel_size_m[0], stages.COARSEST_M * 1.02)
         card = card.model_copy(update={"usable_pixel_size_m": limits})
     seen = hold_out(sets.labelled(data.folder / sets.POTATO, PIXEL_SIZE_M))[1]
     name = "potato-mosaic train" + " (which it was trained on)" * (sets.POTATO in data.names)
     segmenter.save(
-        net, card, data.sampler(coarse), (name, seen), [path.with_suffix(s) for s in MODEL_SUFFIXES]
+        net,
+        card,
+        data.sampler(mix.flight),
+        (name, seen),
+        [path.with_suffix(s) for s in MODEL_SUFFIXES],
     )
     print(geotobacco.info(path))
 
@@ -102,12 +111,13 @@ def main() -> None:
         if given.without:
             name = "-".join(["no", *given.without])
             net = stage(name, net)
-            write(net, card, data, work / f"{name}-model.onnx", coarse=False)
+            write(net, card, data, work / f"{name}-model.onnx", stages.Mix())
             return
         net = stage("general", stage("one-field", net))
-        for name, bundled in (("refined", BUNDLED_WEEDS), ("coarse", BUNDLED_COARSE)):
-            net = stage(name, net)
-            write(net, card, data, model := work / f"{name}-model.onnx", MIXES[name].coarse)
+        for names, bundled in ((["refined"], BUNDLED_WEEDS), (["coarse", "rough"], BUNDLED_COARSE)):
+            for name in names:
+                net = stage(name, net)
+            write(net, card, data, model := work / f"{name}-model.onnx", MIXES[name])
             for suffix in MODEL_SUFFIXES:
                 shutil.copy(model.with_suffix(suffix), bundled.with_suffix(suffix))
 

@@ -39,11 +39,8 @@ class Caveats(BaseModel, frozen=True):
     @property
     def remedy(self) -> str:
         marks = (
-            f"Fill in the class of the plants in {self.to_mark}, beside the classes,"
-            if self.to_mark
-            else "Mark about 20 crop plants and 20 weeds,"
+            f"Fill in the class of the plants in {self.to_mark}, beside the classes, and pass it "
+            "to `spray` as --marks. "
         )
-        return (
-            f"{marks} and pass them to `spray` as --marks. Or, if you have looked at the map and "
-            "it is right, pass --overrule."
-        )
+        overrule = "If you have looked at the map and it is right, pass --overrule."
+        return marks * bool(self.to_mark) + overrule

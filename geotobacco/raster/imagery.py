@@ -40,6 +40,8 @@ class Imagery:
     colours: Colours
     #: The height and width of what the file compresses as one piece.
     block: tuple[int, int]
+    #: JPEG keeps colour less finely than brightness.
+    is_jpeg: bool = False
 
 
 def open_imagery(
@@ -51,7 +53,8 @@ def open_imagery(
     grid = imagery_grid(source, crs, pixel_size_m)
     with source.dataset() as dataset:
         colours = _colours(dataset, str(source.path), bands)
-        return Imagery(source, grid, colours, _block(dataset))
+        is_jpeg = dataset.tags(ns="IMAGE_STRUCTURE").get("SOURCE_COLOR_SPACE") == "YCbCr"
+        return Imagery(source, grid, colours, _block(dataset), is_jpeg)
 
 
 def open_any(

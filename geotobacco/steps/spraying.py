@@ -93,8 +93,9 @@ def spray(
     from geotobacco.weeds.checking.contact_sheet import contact_sheet
     from geotobacco.weeds.patches import write_patches
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
-    from geotobacco.weeds.suitability import caveats_of, smallest_weed_m
+    from geotobacco.weeds.suitability import caveats_of
     from geotobacco.weeds.to_mark import unused_name
+    from geotobacco.weeds.visibility import smallest_weed_m
 
     ortho, folder, choice = Path(ortho), Path(outdir), m.choose(options.get("model", ()), options)
     asked = wiring.read_job(job, rate, unit, options, ortho.stem, target)
@@ -143,7 +144,7 @@ def spray(
             weed_area_m2=cover.weed_area_m2,
             weed_cover_percent=cover.weed_cover_percent,
             crop_cover_percent=cover.crop_cover_percent,
-            smallest_weed_m=smallest_weed_m(size_m),
+            smallest_weed_m=smallest_weed_m(imagery),
             self_check="overruled" if findings.overruled else check.outcome,
             self_check_remarks=check.remarks,
             self_check_figures=check.figures,

@@ -21,6 +21,7 @@ from geotobacco.weeds.checking.survey import Survey, survey_field
 from geotobacco.weeds.checking.verdict import Verdict, self_check
 from geotobacco.weeds.segmentation import Cover, Segmenter
 from geotobacco.weeds.suitability import Choice, caveats_of, is_teachable
+from geotobacco.weeds.visibility import compression_fault
 
 TO_MARK = "to-mark.gpkg"
 FALLOW, WITH_CROP = "fallow", ("selective", "non-selective")
@@ -39,7 +40,7 @@ class SelfCheck:
     def __str__(self) -> str:
         headline = {
             "passed": "It passed its self-check.",
-            "adapted": "The model was adapted from the rows, and the map then passed its self-check.",
+            "adapted": "It passed its self-check, after the model was adapted from the rows.",
             "failed": "It FAILED its self-check.",
         }[self.outcome]
         return " ".join([headline, *self.remarks])
@@ -80,8 +81,11 @@ class Mapper:
     ) -> CheckedMap:
         """``to_mark`` is where to write the plants to mark, and where they will be published."""
         first = self._attempt(self.segmenter, imagery, path)
-        verdict = first.verdict
-        if imagery.grid.crs is None or (verdict.passed and verdict.strain < ADAPT_FROM):
+        verdict, is_past_help = (
+            first.verdict,
+            imagery.grid.crs is None or compression_fault(imagery),
+        )
+        if is_past_help or (verdict.passed and verdict.strain < ADAPT_FROM):
             return first
         if adapted := self._adapted(first, imagery, path):
             return adapted
@@ -96,6 +100,10 @@ class Mapper:
         survey, ranges = survey_field(imagery, path, self.workers), _ranges(ensemble)
         # Both, since `prescribe` may be asked for any job later.
         crop, fallow = self_check(survey, ranges), self_check(survey, ranges, fallow=True)
+        if fault := compression_fault(imagery):
+            crop, fallow = (
+                replace(v, passed=False, reasons=fault + v.reasons) for v in (crop, fallow)
+            )
         verdicts: dict[str, Verdict] = {FALLOW: fallow, **dict.fromkeys(WITH_CROP, crop)}
         doubts = {job: " ".join(each.reasons) for job, each in verdicts.items() if not each.passed}
         caveats = caveats_of(ensemble, size_m).model_copy(update={"doubts": doubts})

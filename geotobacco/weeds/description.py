@@ -20,8 +20,8 @@ from geotobacco.weeds.suitability import (
     caveats_of,
     open_upscaler,
     open_weed_model,
-    smallest_weed_m,
 )
+from geotobacco.weeds.visibility import compression_fault, smallest_weed_m
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def describe_model(path: Path) -> ModelInfo:
 def describe_imagery(
     path: Path, choice: Choice, bands: str | None, crs: str | None, pixel_size_m: float | None
 ) -> ImageryInfo:
-    grid = colours = None
+    grid = colours = smallest_m = None
     with Source(path) as source:
         with source.dataset() as dataset:
             (height, width), count = dataset.shape, dataset.count
@@ -113,6 +113,9 @@ def describe_imagery(
             usable, verdict = True, f"It will do for {use}, with the model {ensemble}."
             for job, cause in caveats_of(ensemble, size_m).unfit.items():
                 verdict += f" It will not do for a {job} job. {cause}"
+            if fault := compression_fault(imagery):
+                verdict = f"It will do only with --overrule. {fault[0]}"
+            smallest_m = smallest_weed_m(imagery)
         except Refusal as refusal:
             usable, verdict = False, f"It will not do. {refusal}"
     return ImageryInfo(
@@ -128,7 +131,7 @@ def describe_imagery(
         missing_pixels=_missing(colours) if colours else None,
         usable=usable,
         verdict=verdict,
-        smallest_weed_m=smallest_weed_m(max(grid.pixel_size_m)) if grid and usable else None,
+        smallest_weed_m=smallest_m,
     )
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from geotobacco.core.caveats import Caveats
 from geotobacco.core.classes import CLASS_NAMES, CROP, WEED
 from geotobacco.core.errors import Refusal
@@ -28,8 +26,6 @@ COARSE_FROM = 1.5
 #: Models are trained on plants up to this many times as large or as small as they were.
 _LEEWAY = 1.25
 _ROUNDING = 1.001
-#: By pixel size, as training/pixel_sizes.py measured it.
-_SMALLEST_WEED_M = {0.0056: 0.03, 0.05: 0.12}
 #: In coarser imagery, too many weeds in the rows go unseen for a selective job.
 SELECTIVE_UP_TO_M = 0.03
 
@@ -136,11 +132,6 @@ class Choice:
                 f"and not {self._fine}. Leave it out, to teach the bundled model."
             )
         return base
-
-
-def smallest_weed_m(size_m: float) -> float:
-    """The width from which nine weeds in ten are found, in imagery of this pixel size."""
-    return round(float(np.interp(size_m, [*_SMALLEST_WEED_M], [*_SMALLEST_WEED_M.values()])), 3)
 
 
 def reading_size(ensemble: Ensemble, size_m: float) -> float:
