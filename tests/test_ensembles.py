@@ -77,7 +77,7 @@ def test_members_that_cannot_vote_together_are_refused(ortho, model, tmp_path):
     other = colour_model(tmp_path / "other.onnx", pixel_size_m=0.02)
     with pytest.raises(Refusal, match="cannot vote together"):
         geotobacco.segment(ortho, tmp_path / "c.tif", model=[model, other])
-    with pytest.raises(Refusal, match="1 weights for 2 models"):
+    with pytest.raises(Refusal, match="that is 2, not 1"):
         geotobacco.segment(ortho, tmp_path / "c.tif", model=[model, model], weight=2)
 
 

@@ -7,7 +7,7 @@ import geopandas
 import onnx
 import pytest
 import rasterio
-from fields import JOB, JOB_FLAGS, read_band, run, write_raster
+from fields import JOB, JOB_FLAGS, UTM, read_band, rectangle, run, write_raster
 
 import geotobacco
 from geotobacco import Refusal
@@ -79,7 +79,7 @@ def test_with_no_rows_it_stops_until_the_suggested_plants_are_marked(no_rows, wr
     )
     assert summary.self_check == "passed" and "Held out" in str(summary)
     assert is_right(tmp_path / "classes.tif", truth)
-    assert geotobacco.info(tmp_path / "taught.onnx").usable
+    assert geotobacco.info(tmp_path / summary.model).card["taught"]
     assert geopandas.read_file(to_mark)["class"].equals(marks["class"])
 
 
@@ -101,6 +101,25 @@ def test_the_separate_steps_stop_too_and_overruling_shows_on_the_sheet(no_rows, 
     assert page.index("the user overruled that") < page.index("<dt>Field")
     geotobacco.spray(no_rows[0], tmp_path / "out", model=wrong, overrule=True, **OPTIONS)
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["self_check"] == "overruled"
+
+
+def test_only_an_untouched_layer_of_plants_to_mark_is_replaced(no_rows, wrong, tmp_path):
+    def fail(**more):
+        extent = ",".join(map(str, rectangle(0, 0, 5, 7).bounds))
+        with pytest.raises(Refusal) as refusal:
+            options = OPTIONS | {"overwrite": True, "extent": extent}
+            geotobacco.spray(no_rows[0], tmp_path, model=wrong, **options, **more)
+        return str(refusal.value)
+
+    first, second = tmp_path / "to-mark.gpkg", tmp_path / "to-mark-2.gpkg"
+    first.write_text("damaged")
+    assert second.name in fail() and first.read_text() == "damaged"
+    plants = geopandas.read_file(second)
+    assert plants.to_crs(UTM).within(rectangle(0, 0, 5.02, 7)).all()
+    assert "have no class yet" in fail(marks=second)
+    plants.assign(**{"class": "weed"}).to_file(second, layer="mine")
+    assert "to-mark-3.gpkg" in fail()
+    assert len(geopandas.read_file(second, layer="mine")) == len(plants)
 
 
 def test_a_fallow_job_does_not_mind_which_plants_are_called_crop(tmp_path):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from affine import Affine
 from fields import JOB, colour_model, read_band, sprayed, write_raster
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
@@ -12,6 +13,7 @@ from rasterio.windows import Window
 
 import geotobacco
 from geotobacco import Refusal
+from geotobacco.datasets.degradation import bicubic
 
 CRS = 32632
 
@@ -44,7 +46,7 @@ def scores(potato, result):
 
 def test_accuracy_does_not_slip(scores):
     assert scores["miou"] >= 0.82
-    assert scores["weeds_found"] >= 0.96
+    assert scores["weeds_found"] >= 0.965
     assert scores["weeds_sprayed"] >= 0.965
     assert scores["buffered_area_ratio"] <= 1.5
 
@@ -135,7 +137,49 @@ def test_a_boundary_in_another_crs(data, tmp_path):
     area = data / "rasters" / "rgba-area-3857.gpkg"
     model = colour_model(tmp_path / "m.onnx", pixel_size_m=0.02, usable_pixel_size_m=[0.001, 1])
     summary = geotobacco.spray(
-        area.with_name("rgba.tif"), tmp_path, boundary=area, model=model, **JOB
+        area.with_name("rgba.tif"), tmp_path, boundary=area, model=model, overrule=True, **JOB
     )
     expected = geopandas.read_file(area).to_crs(32633).union_all().area
     assert summary.field_area_m2 == pytest.approx(expected, rel=0.002)
+
+
+@pytest.fixture(scope="module")
+def from_higher_up(potato, tmp_path_factory):
+    """The mIoU at 22 mm by default, and after bicubic."""
+    with rasterio.open(potato / "test.tif") as sharp:
+        rgb = bicubic(sharp.read().transpose(1, 2, 0), sharp.height // 8, sharp.width // 8)
+        a, _, left, _, e, top = sharp.transform[:6]
+        place = {"crs": sharp.crs, "transform": Affine(8 * a, 0, left, 0, 8 * e, top)}
+    path = write_raster(tmp_path_factory.mktemp("high") / "a.tif", rgb.transpose(2, 0, 1), **place)
+    labels = potato / "test-classes.tif"
+    ways = (("bundled-coarse", None), ("bundled", "bicubic"))
+    return [geotobacco.evaluate(m, path, labels=labels, upscaler=u).scores["miou"] for m, u in ways]
+
+
+def test_the_coarse_model_beats_bicubic(from_higher_up):
+    assert from_higher_up[0] > max(from_higher_up[1], 0.81)
+
+
+@pytest.mark.xfail(reason="the bundled models fall short of this target")
+def test_four_fifths_of_what_bicubic_loses_is_won_back(from_higher_up, scores):
+    ours, plain = from_higher_up
+    assert ours - plain >= 0.8 * (scores["miou"] - plain)
+
+
+@pytest.mark.parametrize(
+    "least", [0.92, pytest.param(0.95, marks=pytest.mark.xfail(reason="short of this target"))]
+)
+def test_tobacco_is_called_crop(data, tmp_path, least):
+    folder, counts = data / "weeds" / "tobacco-ground" / "test", np.zeros(256)
+    geotobacco.segment(folder / "images", tmp_path, pixel_size=0.0021)
+    for labels in (folder / "labels").iterdir():
+        classes = read_band(tmp_path / f"{labels.stem}.jpg.classes.tif")
+        inside = np.zeros(classes.shape, bool)
+        for _, x, y, width, height in np.loadtxt(labels, ndmin=2) * len(classes):
+            rows, columns = (
+                slice(max(0, round(at - side / 2)), round(at + side / 2))
+                for at, side in ((y, height), (x, width))
+            )
+            inside[rows, columns] = True
+        counts += np.bincount(classes[inside], minlength=256)
+    assert counts[1] / counts[1:3].sum() >= least

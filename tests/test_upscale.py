@@ -157,7 +157,9 @@ def test_blur_spreads_a_point_along_the_motion_and_keeps_its_place():
     assert np.count_nonzero(disc > 2) == pytest.approx(np.pi * 16, rel=0.15)
 
 
-def test_the_bundled_upscaler_beats_bicubic(data):
-    scores = geotobacco.evaluate("bundled-upscaler", data / "weeds" / "potato-mosaic").scores
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_the_bundled_upscaler_beats_bicubic(data, scale):
+    potato = data / "weeds" / "potato-mosaic"
+    scores = geotobacco.evaluate("bundled-upscaler", potato, scale=scale).scores
     print(scores)
     assert scores["psnr"] >= scores["bicubic_psnr"] + 1.1

@@ -1,7 +1,7 @@
-"""Rebuilds the bundled upscaler: ``python training/upscaler.py DATA``.
+"""Rebuilds the bundled upscaler: ``python training/upscaler.py DATA WORK``.
 
 DATA is a folder with the public sets. Only their ``train`` parts are trained on, and a fifth of
-the mosaic's is held out. Run the same command again to resume.
+the mosaic's is held out. Each stage is kept in WORK, so the same command resumes.
 """
 
 import argparse
@@ -14,16 +14,22 @@ from geotobacco.datasets.example import Example
 from geotobacco.datasets.labelled import Reading
 from geotobacco.datasets.splits import BLOCK_PX, hold_out
 from geotobacco.datasets.unlabelled import UnlabelledData
+from geotobacco.learn import export
 from geotobacco.learn.loop import Schedule
 from geotobacco.models.card import MEAN, VALIDATION
 from geotobacco.models.files import BUNDLED_UPSCALER
-from geotobacco.models.torch_runtime import use_device
+from geotobacco.models.torch_runtime import load_network, use_device
 from geotobacco.progress_display import showing_progress
 from geotobacco.weeds.training import upscaler
 from geotobacco.weeds.training.segmenter import PIXEL_SIZE_M
 from geotobacco.weeds.training.start import starting_point
 
 MOSAIC_SHARE = 0.6
+#: Trained at 4 times alone, it sharpens too much when it is used for 2.
+STAGES = {
+    "upscaler-4": (Schedule(4000, 2e-3, weight_decay=0), (4,)),
+    "upscaler-2-to-4": (Schedule(1400, 8e-4, seed=1, weight_decay=0), (2, 3, 4, 4)),
+}
 
 
 def sharp(folder: Path, pixel_size_m: float | None) -> list[Example]:
@@ -34,8 +40,7 @@ def sharp(folder: Path, pixel_size_m: float | None) -> list[Example]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", type=Path, default=BUNDLED_UPSCALER)
-    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("work", type=Path)
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
 
@@ -53,15 +58,19 @@ def main() -> None:
     }
     card = upscaler.new_card("light", 4, PIXEL_SIZE_M)
     net, card = starting_point(card.model_validate(card.model_dump() | facts), "random", seed=0)
-    schedule = Schedule(given.steps, 2e-3, weight_decay=0)
-    checkpoint, device = given.model.with_suffix(".checkpoint"), use_device("auto", given.threads)
-    with showing_progress("bar"):
-        net = upscaler.train(net, card, sets, schedule, checkpoint, device)
-    paths = [given.model, given.model.with_suffix(".safetensors")]
+    device = use_device("auto", given.threads)
+    given.work.mkdir(parents=True, exist_ok=True)
+    for name, (schedule, scales) in STAGES.items():
+        if not (kept := given.work / f"{name}.safetensors").exists():
+            checkpoint = kept.with_suffix(".checkpoint")
+            net = upscaler.train(net, card, sets, schedule, checkpoint, device, scales)
+            export.save_safetensors(net, card, kept)
+        net = load_network(kept, card)
+    paths = [BUNDLED_UPSCALER, BUNDLED_UPSCALER.with_suffix(".safetensors")]
     upscaler.save(net, card, (POTATO + VALIDATION, validation), paths)
-    checkpoint.unlink()
-    print(geotobacco.info(given.model))
+    print(geotobacco.info(BUNDLED_UPSCALER))
 
 
 if __name__ == "__main__":
-    main()
+    with showing_progress("bar"):
+        main()

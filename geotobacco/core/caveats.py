@@ -17,6 +17,8 @@ class Caveats(BaseModel, frozen=True):
     doubts: dict[str, str] = {}
     #: The name of the file of plants to mark that was written for the doubts.
     to_mark: str | None = None
+    #: Whether marks had already taught the model.
+    taught: bool = False
 
     @classmethod
     def parse(cls, text: str | None, path: Path) -> "Caveats":
@@ -38,9 +40,10 @@ class Caveats(BaseModel, frozen=True):
 
     @property
     def remedy(self) -> str:
+        check, flag = ("Check your marks. ", "--more-marks") if self.taught else ("", "--marks")
         marks = (
-            f"Fill in the class of the plants in {self.to_mark}, beside the classes, and pass it "
-            "to `spray` as --marks. "
+            f"{check}Fill in the class of the plants in {self.to_mark}, beside the classes, and "
+            f"run `spray` again with it as {flag}, and --overwrite. "
         )
         overrule = "If you have looked at the map and it is right, pass --overrule."
         return marks * bool(self.to_mark) + overrule

@@ -68,7 +68,7 @@ def retire(paths: Sequence[Path], sources: Sources) -> None:
     A run that then fails neither loses them nor leaves them looking current.
     """
     files = dict.fromkeys(f for path in paths for f in reversed(family(path)) if f.is_file())
-    if not any(_is_input(file, sources) for file in files):
+    if not any(is_input(file, sources) for file in files):
         for file in files:
             try:
                 file.replace(file.with_name(file.name + _OUTDATED))
@@ -86,7 +86,7 @@ def family(path: Path) -> list[Path]:
     return [*(path.with_name(path.name + ending) for ending in endings), path]
 
 
-def _is_input(file: Path, sources: Sources) -> bool:
+def is_input(file: Path, sources: Sources) -> bool:
     inputs = (os.fspath(source).partition("|layername=")[0] for source in sources if source)
     return any(os.path.exists(source) and file.samefile(source) for source in inputs)
 
@@ -94,7 +94,7 @@ def _is_input(file: Path, sources: Sources) -> bool:
 def _check(files: list[Path], overwrite: bool, sources: Sources) -> None:
     existing = list(filter(os.path.exists, reversed(files)))
     for file in existing:
-        if _is_input(file, sources):
+        if is_input(file, sources):
             raise Refusal(f"{file} is an input and would be replaced. Choose another destination.")
         if file.is_dir():
             raise Refusal(f"{file} is a folder. Give the name of a file.")

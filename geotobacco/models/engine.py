@@ -60,7 +60,7 @@ def start(ensemble: Ensemble, threads: int, device: str = "auto") -> Engine:
     suffixes = {model.path.suffix.lower() for model in ensemble.models if model.path}
     if suffixes == {".safetensors"}:
         return _on_device(ensemble, threads, "cpu")
-    runtimes = [model.runtime(threads, device) for model in ensemble.models]
+    runtimes = [model.runtime(threads) for model in ensemble.models]
     return CpuEngine(ensemble, Line(ensemble, runtimes, _resize))
 
 

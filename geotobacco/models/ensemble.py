@@ -35,8 +35,8 @@ class Ensemble:
     def __post_init__(self) -> None:
         if self.weights and len(self.weights) != len(self.members):
             raise Refusal(
-                f"There are {len(self.weights)} weights for {len(self.members)} models. Give one "
-                "--weight for each model, in their order."
+                f"Give one --weight for each model that you name, in their order: that is "
+                f"{len(self.members)}, not {len(self.weights)}."
             )
         for other in self.members[1:]:
             first = self.members[0]

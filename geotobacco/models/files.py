@@ -27,9 +27,13 @@ class Model:
     card: Card
     #: Set for a network that gives probabilities of its own classes.
     channels: Channels | None = None
+    #: Its name for the user, while its file has a temporary one.
+    title: str = ""
 
     @property
     def name(self) -> str:
+        if self.title:
+            return self.title
         names = {path.with_suffix(s): n for n, path in BUNDLED.items() for s in MODEL_SUFFIXES}
         return names.get(self.path, self.path.name) if self.path else self.card.architecture
 
@@ -42,13 +46,14 @@ class Model:
             return twin if same and self.card.weights else None
         return twin
 
-    def runtime(self, threads: int, device: str = "auto") -> Runtime:
+    def runtime(self, threads: int) -> Runtime:
+        """On the CPU, for NumPy's arrays."""
         if self.path is None:
             return _channels_first
         if self.path.suffix.lower() == ".safetensors":
             from geotobacco.models.torch_runtime import TorchRuntime
 
-            return TorchRuntime(self.path, self.card, device).on_picture
+            return TorchRuntime(self.path, self.card, "cpu").on_picture
         from geotobacco.models.openvino_runtime import OpenVinoRuntime
 
         count = len(self.channels.values if self.channels else self.card.classes or self.card.bands)

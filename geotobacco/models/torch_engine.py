@@ -1,7 +1,8 @@
 """Runs an ensemble through PyTorch, in batches. Only uint8 pixels and classes cross the bus."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,12 +29,13 @@ class TorchEngine:
     def __init__(self, ensemble: Ensemble, threads: int, device: str) -> None:
         self._arguments = (ensemble, threads, device)
         self.ensemble, self._device = ensemble, use_device(device, threads)
-        runtimes = [
-            TorchRuntime(file, model.card, device)
-            if (file := model.torch_file())
-            else model.runtime(threads)
-            for model in ensemble.models
-        ]
+        with _needing_memory(device):
+            runtimes = [
+                TorchRuntime(file, model.card, device)
+                if (file := model.torch_file())
+                else model.runtime(threads)
+                for model in ensemble.models
+            ]
         self._line = Line(ensemble, runtimes, _resize)
         tile_pixels = (ensemble.tile_px * ensemble.scale) ** 2
         self.tiles_at_once = max(1, _GATHERED_PIXELS[device] // tile_pixels)
@@ -46,16 +48,22 @@ class TorchEngine:
         return type(self), self._arguments
 
     def run(self, output: "Output", frames: Sequence[np.ndarray], shape: Shape) -> list[np.ndarray]:
-        waiting, results = self._upload(frames), list[np.ndarray]()
+        with _needing_memory(self._device):
+            return self._run(output, self._upload(frames), shape)
+
+    def _run(self, output: "Output", waiting: Tensor, shape: Shape) -> list[np.ndarray]:
+        results = list[np.ndarray]()
         frame_pixels = waiting[0, ..., 0].numel()
         with self._lock, torch.inference_mode():
-            while len(results) < len(frames):
+            while len(results) < len(waiting):
                 batch = waiting[len(results) :][: max(1, self.batch_pixels // frame_pixels)]
                 before = 0 if self.batch_pixels else self._start_measuring()
                 try:
                     results.extend(output(self._line, batch, shape).cpu().numpy())
                 except RuntimeError as error:
-                    self._halve(error, len(batch), frame_pixels)
+                    if len(batch) == 1 or not _is_out_of_memory(error):
+                        raise
+                    self.batch_pixels = len(batch) // 2 * frame_pixels
                 else:
                     self.batch_pixels = self.batch_pixels or self._room(before) * frame_pixels
         return results
@@ -88,16 +96,25 @@ class TorchEngine:
             return self.tiles_at_once
         return max(1, int(_MEMORY_SHARE * free / max(used, 1)))
 
-    def _halve(self, error: RuntimeError, count: int, frame_pixels: int) -> None:
-        # Only CUDA has an exception of its own for this.
-        if not any(words in str(error) for words in ("out of memory", "allocate memory")):
-            raise error
-        if count == 1:
-            raise Refusal(
-                f"The {self._device} device has too little free memory for one tile. Close other "
-                "programs, use fewer or smaller models, or pass --device cpu."
-            ) from error
-        self.batch_pixels = count // 2 * frame_pixels
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA's own allocator has an exception for this."""
+    return any(
+        words in str(error) for words in ("out of memory", "allocate memory", "ALLOC_FAILED")
+    )
+
+
+@contextmanager
+def _needing_memory(device: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not _is_out_of_memory(error):
+            raise
+        raise Refusal(
+            f"The {device} device has too little free memory for the models and one tile. Close "
+            "other programs, use fewer or smaller models, or pass --device cpu."
+        ) from error
 
 
 def _resize(pixels: Tensor, shape: Shape) -> Tensor:

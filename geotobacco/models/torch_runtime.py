@@ -75,5 +75,5 @@ class TorchRuntime:
         return to_bytes(made * std + mean)
 
     def on_picture(self, pixels: np.ndarray) -> np.ndarray:
-        batch = torch.tensor(np.ascontiguousarray(pixels), device=self._device)[None]
-        return self(batch)[0].contiguous().cpu().numpy()
+        batch = torch.tensor(np.ascontiguousarray(pixels))[None]
+        return self(batch)[0].contiguous().numpy()

@@ -228,6 +228,8 @@ def evaluate(
     reading = Reading(labels, options.get("label", ()), pixel_size, bands, crs)
     with local_workers(threads) as workers:
         if open_model(model, reading.names).card.scale > 1 and not member:
+            if given := [name for name in m.VOTING if options.get(name)]:
+                raise Refusal(f"--{given[0]} is for weed models, and {model} is an upscaler.")
             ensemble = alone(open_upscaler(model), scale)
             return evaluate_upscaler(ensemble, UnlabelledData(Path(data), reading), device, workers)
         if scale:

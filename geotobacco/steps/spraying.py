@@ -1,6 +1,7 @@
 """From weeds, or straight from an orthomosaic, to a prescription."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -94,13 +95,14 @@ def spray(
     from geotobacco.weeds.patches import write_patches
     from geotobacco.weeds.segmentation import Segmenter, suitable_imagery
     from geotobacco.weeds.suitability import caveats_of
-    from geotobacco.weeds.to_mark import unused_name
+    from geotobacco.weeds.to_mark import drop_if_untouched, unused_name
     from geotobacco.weeds.visibility import smallest_weed_m
 
     ortho, folder, choice = Path(ortho), Path(outdir), m.choose(options.get("model", ()), options)
     asked = wiring.read_job(job, rate, unit, options, ortho.stem, target)
     delivery = wiring.Delivery(target, asked.name, options, USB)
-    mark_files, to_mark = [*filter(None, [marks, *more_marks])], unused_name(folder / TO_MARK)
+    mark_files = [*filter(None, [marks, *more_marks])]
+    to_mark = unused_name(folder / TO_MARK, mark_files)
     sources = [ortho, *options.get("model", ()), *mark_files, *wiring.input_files(options)]
     maps = [CLASSES, WEEDS, to_mark.name, *[TAUGHT] * bool(mark_files)]
     with (
@@ -119,13 +121,15 @@ def spray(
                 from geotobacco.weeds.teaching.lesson import teach_model
 
                 lesson, taught, _ = teach_model(imagery, choice, mark_files, early[TAUGHT], workers)
-                segmenter = segmenter.using(taught)
+                segmenter = segmenter.using(replace(taught, title=TAUGHT))
             mapper = Mapper(segmenter, workers, asked.ground_to_classify(), part, job == FALLOW)
             made = mapper.write(imagery, early[CLASSES], (early[to_mark.name], to_mark))
             if grid.crs:
                 write_patches(early[CLASSES], early[WEEDS], workers)
             plants = contact_sheet(made.survey, workers)
         cover, check = made.result, made.result.self_check
+        if not cover.to_mark:
+            drop_if_untouched(to_mark)
         if grid.crs is None:
             raise Refusal(
                 f"{ortho} is a plain photo with no place on the ground, so it gives no "

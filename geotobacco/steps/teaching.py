@@ -63,8 +63,8 @@ def teach(
     from geotobacco.weeds.to_mark import unused_name
 
     model, files, choice = Path(model), [marks, *more_marks], choose([base] if base else [], {})
-    to_mark = unused_name(model.with_name(f"{model.stem}-to-mark.gpkg"))
-    outline = read_boundary(boundary, field, gcj02) if boundary else None
+    to_mark = unused_name(model.with_name(f"{model.stem}-to-mark.gpkg"), files)
+    outline = read_boundary(boundary, field, gcj02).area if boundary else None
     with (
         outputs(
             model.parent, [to_mark.name, model.name], overwrite, [base, boundary, *files]

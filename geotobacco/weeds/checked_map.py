@@ -91,7 +91,9 @@ class Mapper:
             return adapted
         if verdict.passed or not to_mark or not self._suggest(first.ensemble, imagery, to_mark[0]):
             return first
-        write_caveats(path, first.caveats.model_copy(update={"to_mark": to_mark[1].name}))
+        taught = any(member.card.taught for member in first.ensemble.members)
+        facts = {"to_mark": to_mark[1].name, "taught": taught}
+        write_caveats(path, first.caveats.model_copy(update=facts))
         return replace(first, result=replace(first.result, to_mark=str(to_mark[1])))
 
     def _attempt(self, segmenter: Segmenter, imagery: Imagery, path: Path) -> CheckedMap:
@@ -148,6 +150,13 @@ class Mapper:
         )
         return replace(second, result=result, ensemble=first.ensemble)
 
+    @property
+    def _ground(self) -> shapely.Geometry | None:
+        """The ground that was classified, if not all of the imagery."""
+        if self.boundary and self.extent:
+            return self.boundary.area & self.extent
+        return self.boundary.area if self.boundary else self.extent
+
     def _suggest(self, ensemble: Ensemble, imagery: Imagery, path: Path) -> int:
         from geotobacco.weeds.teaching.suggestions import write_suggestions
 
@@ -156,7 +165,7 @@ class Mapper:
             model = model or Choice(Ensemble(())).to_teach(imagery.grid, imagery.source.path)
         except Refusal:  # The imagery is too coarse for any model that marks can teach.
             return 0
-        return write_suggestions(imagery, model, path, self.workers, self.boundary)
+        return write_suggestions(imagery, model, path, self.workers, self._ground)
 
 
 def _ranges(ensemble: Ensemble) -> dict[str, tuple[float, float]]:

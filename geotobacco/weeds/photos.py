@@ -10,6 +10,7 @@ from geotobacco.core.files import files_below
 from geotobacco.core.outputs import Stage
 from geotobacco.core.passes import Workers
 from geotobacco.core.text import write_csv
+from geotobacco.datasets.photos import in_label_folder
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.source import Source
 from geotobacco.weeds.checked_map import Classified, Mapper
@@ -38,6 +39,7 @@ def photo_outputs(folder: Path, destination: Path) -> dict[str, Path]:
         f"{photo.relative_to(folder).as_posix()}.classes.tif": photo
         for photo in files_below(folder)
         if not (photo.name.endswith(".classes.tif") and ours in photo.resolve().parents)
+        and not in_label_folder(photo, folder)
     }
     if not photos:
         raise Refusal(f"{folder} holds no photos. Give a folder of JPEG, PNG or TIFF files.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from geotobacco.core.errors import Refusal
 from geotobacco.core.passes import Workers
 from geotobacco.core.progress import track
 from geotobacco.core.text import scores_text
@@ -77,5 +78,7 @@ def evaluate_upscaler(
     # Every scale from 2 to 5 divides the blocks.
     examples = data.examples(files, None, 1920, upscaler.card.fill, "Scoring")
     scores = fidelity_on(examples, start(ensemble, workers.count, device))
+    if scores["ssim"] is None:
+        raise Refusal(f"{data.path} shows too little ground to score on. Give larger imagery.")
     note = f"The imagery was reduced {ensemble.scale} times by bicubic, and restored."
     return Evaluation(upscaler.name, split, len(files), scores, (note,))

@@ -124,8 +124,13 @@ class Choice:
 
     def to_teach(self, grid: Grid, path: Path) -> Model:
         """The one model that marks are to be fitted on."""
-        plain = Choice(replace(self.asked, upscaler=None), may_upscale=False)
-        base, *others = plain.for_grid(grid, path)[0].members
+        chosen = self.for_grid(grid, path)[0]
+        base, *others = chosen.members
+        if chosen.upscaler:
+            raise Refusal(
+                f"Marks cannot teach a model that needs an upscaler for {path}. Leave out the "
+                "model and the upscaler, to teach the bundled model for this pixel size."
+            )
         if others or not is_teachable(base):
             raise Refusal(
                 "Marks teach one of GeoTobacco's own .onnx models that takes tiles of any size, "

@@ -6,28 +6,45 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from geotobacco.core.errors import Refusal
 from geotobacco.core.geodesy import WGS84
-from geotobacco.vector.layers import open_layers, write_layer
+from geotobacco.core.outputs import Sources, is_input
+from geotobacco.vector.layers import layer_names, open_layer, write_layer
 
 LAYER, COLUMN = "marks", "class"
 
 
 def write_to_mark(path: Path, places: np.ndarray, reasons: list[str]) -> None:
     """``places`` are in WGS 84."""
+    if not reasons:
+        return
     columns = {COLUMN: np.full(len(reasons), None, object), "why": np.array(reasons, object)}
     write_layer(path, LAYER, shapely.points(places), WGS84, columns, kind="Point")
 
 
-def unused_name(path: Path) -> Path:
-    """This name or a numbered one, so that classes which a person filled in are never replaced."""
+def unused_name(path: Path, inputs: Sources = ()) -> Path:
+    """This name or a numbered one, so that a person's work on such a file is never replaced."""
     names = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
-    return next(name for name in names if not (name.is_file() and _is_filled_in(name)))
+    return next(
+        n for n in names if not n.exists() or (_is_untouched(n) and not is_input(n, inputs))
+    )
+
+
+def drop_if_untouched(path: Path) -> None:
+    """Plants to mark from an earlier run would say that this one failed."""
+    if path.exists() and _is_untouched(path):
+        path.unlink()
 
 
 def is_empty(label: object) -> bool:
     return label is None or label != label or not str(label).strip()
 
 
-def _is_filled_in(path: Path) -> bool:
-    layers = open_layers(path, LAYER)
-    return not all(each.class_column and all(map(is_empty, each.values(COLUMN))) for each in layers)
+def _is_untouched(path: Path) -> bool:
+    try:
+        if layer_names(path) != [LAYER]:
+            return False
+        layer = open_layer(path, LAYER)
+        return layer.fields == (COLUMN, "why") and all(map(is_empty, layer.values(COLUMN)))
+    except Refusal:
+        return False

@@ -1,20 +1,17 @@
 """How small a weed some imagery can show, as training/pixel_sizes.py measured it."""
 
-import numpy as np
-
 from geotobacco.core.units import length
 from geotobacco.raster.imagery import Imagery
 
-#: By pixel size, the width from which nine weeds in ten are seen. JPEG's are at quality 85.
-_SMALLEST_M = {0.0056: 0.035, 0.0112: 0.035, 0.0224: 0.05, 0.03: 0.06, 0.05: 0.09}
-_SMALLEST_IN_JPEG_M = {0.0056: 0.035, 0.0112: 0.1, 0.0224: 0.16, 0.05: 0.3}
-#: In coarser JPEG, over a fifth of the weeds leave no trace, which no check of the map can see.
-JPEG_UP_TO_M = 0.012
+#: Nine weeds in ten are seen from this width, if that is also so many pixels.
+_LEAST_M, _LEAST_PX, _LEAST_JPEG_PX = 0.04, 2, 9
+#: In coarser JPEG, over a tenth of the weeds leave no trace, which no check of the map can see.
+JPEG_UP_TO_M = 0.009
 
 
 def smallest_weed_m(imagery: Imagery) -> float:
-    table = _SMALLEST_IN_JPEG_M if imagery.is_jpeg else _SMALLEST_M
-    return round(float(np.interp(max(imagery.grid.pixel_size_m), [*table], [*table.values()])), 2)
+    pixels = _LEAST_JPEG_PX if imagery.is_jpeg else _LEAST_PX
+    return round(max(_LEAST_M, pixels * max(imagery.grid.pixel_size_m)), 2)
 
 
 def compression_fault(imagery: Imagery) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -16,7 +16,7 @@ from general.sets import POTATO, SETS, TOBACCO
 from geotobacco.core.classes import CROP, NO_DATA, WEED
 from geotobacco.datasets.degradation import Degradation
 from geotobacco.datasets.example import Example
-from geotobacco.datasets.sampling import Change, Sampler, Sets, another_flight, recolour
+from geotobacco.datasets.sampling import Sampler, Sets, another_flight, recolour
 from geotobacco.learn.loop import Batch, Schedule, Task, fingerprint, fit
 from geotobacco.models.card import Card
 from geotobacco.models.torch_runtime import normalize
@@ -38,12 +38,7 @@ class Mix:
     plain_weight: float = 0.6
     feature_weight: float = 0.5
     boxed_weight: float = 0.0
-    #: For coarse imagery: the share of it that has no blur, noise or JPEG.
-    clean_share: float | None = None
-
-    @property
-    def flight(self) -> Change:
-        return partial(_higher_flight, self.clean_share) if self.clean_share else another_flight
+    coarse: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,8 +68,9 @@ class Data:
         ]
         return Scenes(crops, weeds, PIXEL_SIZE_M)
 
-    def sampler(self, flight: Change = another_flight) -> Sampler:
+    def sampler(self, coarse: bool) -> Sampler:
         """Of every set, with pasting."""
+        flight = _higher_flight if coarse else another_flight
 
         def scene(rng: np.random.Generator, rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
             return flight(rng, self.scenes.compose(rng, rgb, mask), mask)
@@ -99,7 +95,7 @@ def every_set(
     net: LightUnet, data: Data, schedule: Schedule, path: Path, device: str, mix: Mix
 ) -> nn.Module:
     card, has_potato = data.card, POTATO in data.names
-    flight = mix.flight
+    flight = _higher_flight if mix.coarse else another_flight
     bank = features.Bank(
         [
             features.described(examples, data.work / f"{name}-features.npz", PATCH_PX, card.fill)
@@ -107,13 +103,13 @@ def every_set(
         ]
     )
     plain_count, described = (mix.plain, mix.described) if has_potato else (0, mix.described + 1)
-    draws = [(data.sampler(flight), BATCH - described - plain_count)]
+    draws = [(data.sampler(mix.coarse), BATCH - described - plain_count)]
     if has_potato:
         plain = Sampler([(data.examples[POTATO], 1)], PATCH_PX, card.fill, flight)
         draws.insert(0, (plain, plain_count))
 
     def batch(rng: np.random.Generator) -> Batch:
-        *last, targets = bank.batch(rng, described, flight if mix.clean_share else None)
+        *last, targets = bank.batch(rng, described, flight if mix.coarse else None)
         parts = zip(*(sampler.batch(rng, count) for sampler, count in draws), last, strict=True)
         return tuple(map(torch.from_numpy, [*map(np.concatenate, parts), targets]))
 
@@ -139,14 +135,12 @@ def every_set(
     return fit(student, task, schedule, path, device).get_submodule("net")
 
 
-def _higher_flight(
-    clean_share: float, rng: np.random.Generator, rgb: np.ndarray, _: np.ndarray
-) -> np.ndarray:
+def _higher_flight(rng: np.random.Generator, rgb: np.ndarray, _: np.ndarray) -> np.ndarray:
     """Mostly 1 to 3 cm, and sometimes up to the limit, then interpolated as the reader does."""
     size_m = (
         rng.triangular(0.006, 0.018, 0.032)
         if rng.random() < 0.85
         else rng.uniform(0.03, COARSEST_M)
     )
-    coarse = Degradation.random(rng, clean_share).apply(rgb, size_m / PIXEL_SIZE_M, rng)
+    coarse = Degradation.random(rng, 0.65).apply(rgb, size_m / PIXEL_SIZE_M, rng)
     return recolour(rng, cv2.resize(coarse, rgb.shape[1::-1]))

@@ -17,7 +17,9 @@ _CONTEXT_SCALE = 5.0
 #: Coarser features say more about the surroundings than about the plant, so they get less.
 _FINE_PX, _COARSE_SCALE = 8, 0.3
 #: Marks are half weeds and a field's plants are mostly crop. The classes lie at -1 and 1.
-_WEED_ABOVE = 0.3
+WEED_ABOVE = 0.3
+#: Labels from the rows leave out the weeds that are most like the crop, so they need less.
+WEED_ABOVE_BY_ROWS = 0.1
 _MENDING_RIDGE, _MENDING_STEPS = 0.02, 12
 _SOIL_WEIGHT = 4.0
 #: This share of the clicks may miss their plants, and is no reason to move every outline.
@@ -25,10 +27,14 @@ _SLIPS = 0.04
 _FOLDS = 5
 
 
-def fit_head(samples: Samples, shapes: Shapes, earlier: Head) -> Head:
+def fit_head(
+    samples: Samples, shapes: Shapes, earlier: Head, weed_above: float = WEED_ABOVE
+) -> Head:
     """The weights stay near those of an ``earlier`` head, where the marks allow."""
     plants = samples[samples.is_marked & (samples.values != SOIL)]
-    return Head(_fit_kind(plants, shapes, earlier), _fit_plant(samples, shapes, earlier))
+    return Head(
+        _fit_kind(plants, shapes, earlier, weed_above), _fit_plant(samples, shapes, earlier)
+    )
 
 
 def held_out_classes(samples: Samples, shapes: Shapes, earlier: Head) -> dict[int, int]:
@@ -47,7 +53,7 @@ def held_out_classes(samples: Samples, shapes: Shapes, earlier: Head) -> dict[in
     return called
 
 
-def _fit_kind(plants: Samples, shapes: Shapes, earlier: Head) -> np.ndarray:
+def _fit_kind(plants: Samples, shapes: Shapes, earlier: Head, weed_above: float) -> np.ndarray:
     """Least squares, which a wrong mark pulls less than it would a logistic loss."""
     start = np.zeros(plants.rows.shape[1]) if earlier.kind is None else earlier.kind
     is_weed = plants.values == WEED
@@ -55,7 +61,7 @@ def _fit_kind(plants: Samples, shapes: Shapes, earlier: Head) -> np.ndarray:
     weights *= weights.sum() / 2 / np.bincount(is_weed, weights)[is_weed.astype(int)]
     basis = _standardizing(plants.rows, shapes)
     basis[:, MARGIN:CONSTANT] = 0
-    inputs, wanted = plants.rows @ basis, 2.0 * is_weed - 1 - _WEED_ABOVE - plants.rows @ start
+    inputs, wanted = plants.rows @ basis, 2.0 * is_weed - 1 - weed_above - plants.rows @ start
     change = _solve(inputs, weights, inputs.T @ (weights * wanted), _RIDGE)
     return (start + basis @ change).astype(np.float32)
 

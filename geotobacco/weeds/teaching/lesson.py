@@ -17,7 +17,12 @@ from geotobacco.raster.grid import Grid
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.reader import Reader
 from geotobacco.weeds.suitability import Choice
-from geotobacco.weeds.teaching.head import fit_head, held_out_classes
+from geotobacco.weeds.teaching.head import (
+    WEED_ABOVE,
+    WEED_ABOVE_BY_ROWS,
+    fit_head,
+    held_out_classes,
+)
 from geotobacco.weeds.teaching.marks import Marks, check_agreement, check_classes, read_marks
 from geotobacco.weeds.teaching.probe import Probe
 from geotobacco.weeds.teaching.samples import CHIP_PX, Chip, Samples, chip_windows, drawn, sample
@@ -161,5 +166,7 @@ def _write(
         "scores": {"held-out marks": scores} if scores else {},
         "notes": f"Taught from {kind} on {name}, and meant for that field and flight only.",
     }
-    head = fit_head(samples, probe.shapes, probe.graph.head)
+    head = fit_head(
+        samples, probe.shapes, probe.graph.head, WEED_ABOVE if scores else WEED_ABOVE_BY_ROWS
+    )
     path.write_bytes(probe.graph.grafted(head, probe.shapes, probe.card.model_copy(update=facts)))

@@ -17,7 +17,6 @@ from geotobacco.models.files import Model
 from geotobacco.raster.areas import burn, in_pixels, window_box
 from geotobacco.raster.imagery import Imagery
 from geotobacco.raster.reader import Reader
-from geotobacco.vector.boundary import Outline
 from geotobacco.weeds.teaching.graph import MARGIN
 from geotobacco.weeds.teaching.probe import Probe, View
 from geotobacco.weeds.to_mark import write_to_mark
@@ -45,12 +44,13 @@ def write_suggestions(
     model: Model,
     path: Path,
     workers: Workers,
-    boundary: Outline | None = None,
+    boundary: shapely.Geometry | None = None,
     marked: np.ndarray | None = None,
 ) -> int:
     """Write a GeoPackage of points with an empty class, and return their number.
 
-    They keep away from what is ``marked``, in the imagery's map coordinates.
+    They lie in the ``boundary`` (WGS 84), and away from what is ``marked``, which is in the
+    imagery's map coordinates.
     """
     probe = Probe(model)
     reader = Reader(imagery, imagery.grid.at_pixel_size(model.card.pixel_size_m), model.card.fill)
@@ -70,11 +70,11 @@ def write_suggestions(
 
 
 def _sampled_plants(
-    probe: Probe, reader: Reader, boundary: Outline | None, workers: Workers
+    probe: Probe, reader: Reader, boundary: shapely.Geometry | None, workers: Workers
 ) -> Iterator[_Plants]:
     grid = reader.grid
     field = window_box(Window(0, 0, grid.width, grid.height))
-    field = field & in_pixels(boundary.area, grid) if boundary else field
+    field = field & in_pixels(boundary, grid) if boundary is not None else field
     if not field.area:
         return
     low, high = np.reshape(field.bounds, (2, 2)).astype(int)

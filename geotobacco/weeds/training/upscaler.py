@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from geotobacco.core.errors import Refusal
 from geotobacco.datasets.degradation import Degradation
@@ -83,18 +84,32 @@ class _Pairs:
 
 
 def train(
-    net: nn.Module, card: Card, sets: Sets, schedule: Schedule, checkpoint: Path, device: str
+    net: nn.Module,
+    card: Card,
+    sets: Sets,
+    schedule: Schedule,
+    checkpoint: Path,
+    device: str,
+    scales: Sequence[int] = (),
 ) -> nn.Module:
-    pairs, rim = _Pairs(sets, card.scale), _RIM_PX * card.scale
+    """With ``scales``, each batch has one of them, and the output is reduced as it is in use."""
+    by_scale = [_Pairs(sets, scale) for scale in scales or [card.scale]]
+
+    def batch(rng: np.random.Generator) -> Batch:
+        return by_scale[rng.integers(len(by_scale))].batch(rng, schedule.batch or BATCH)
 
     def l1(net: nn.Module, batch: Batch) -> Tensor:
         coarse, sharp, seen = batch
-        error = (net(normalize(coarse, card)) - normalize(sharp, card)).abs() * seen[:, None]
+        made, side = net(normalize(coarse, card)), sharp.shape[1]
+        if made.shape[-1] != side:
+            made = functional.interpolate(made, side, mode="bicubic", antialias=True)
+        rim = _RIM_PX * side // PATCH_PX
+        error = (made - normalize(sharp, card)).abs() * seen[:, None]
         return error[..., rim:-rim, rim:-rim].mean()
 
+    pairs = by_scale[0]
     key = fingerprint(net, [pairs.shares, *(example.rgb for example in pairs.examples)])
-    task = Task(lambda rng: pairs.batch(rng, schedule.batch or BATCH), l1, key)
-    return fit(net, task, schedule, checkpoint, device)
+    return fit(net, Task(batch, l1, f"{key} {scales}"), schedule, checkpoint, device)
 
 
 def save(
