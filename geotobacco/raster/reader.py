@@ -56,6 +56,12 @@ class Reader:
     def _cache_for(self, size_bytes: float) -> LRUCache:
         return LRUCache(max(4, math.ceil(size_bytes / self._chunk_bytes)))
 
+    def sparing(self) -> "Reader":
+        """For scattered windows, which share little unless the file is in strips."""
+        if not self._striped:
+            self._cache = self._cache_for(CACHE_BYTES / 12)
+        return self
+
     def blocks(self, side: int, margin: int) -> list[Window]:
         """Windows over the grid, shaped and ordered so that what they share stays in the cache."""
 

@@ -35,7 +35,7 @@ def contact_sheet(
     finest_m = max(_FINEST_M, survey.imagery.grid.pixel_area_m2**0.5)
     zoom = max(1, int(pixel_m / finest_m + 0.05))
     grid = survey.grid.resized(survey.grid.width * zoom, survey.grid.height * zoom)
-    settings = (Reader(survey.imagery, grid, (BLANK,) * 3), zoom)
+    settings = (Reader(survey.imagery, grid, (BLANK,) * 3).sparing(), zoom)
     sheet: dict[str, list[np.ndarray]] = {CLASS_NAMES[CROP]: [], CLASS_NAMES[WEED]: []}
     for view, picture in zip(views, workers.run(_cut, settings, views, "Sampling"), strict=True):
         sheet[CLASS_NAMES[view[1]]].append(picture)

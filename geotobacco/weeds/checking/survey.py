@@ -88,7 +88,7 @@ def survey_field(imagery: Imagery, classes: Path, workers: Workers) -> Survey:
         grid = imagery.grid.at_pixel_size(native_m * 2 ** round(np.log2(wanted_m / native_m)))
         class_map, is_striped = ClassMap(source, own, grid), imagery.block[1] >= imagery.grid.width
         windows = class_map.spread(_PLOT_M, _SHARE, _MOST_PLOTS, is_striped)
-        settings = (Reader(imagery, grid, (128,) * 3), class_map)
+        settings = (Reader(imagery, grid, (128,) * 3).sparing(), class_map)
         plots = list(workers.run(_read, settings, windows, "Checking"))
     soil = [plot.greenness[::7, ::7][plot.classes[::7, ::7] == SOIL] for plot in plots]
     threshold = green_threshold(np.concatenate(soil))
