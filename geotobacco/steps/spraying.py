@@ -124,6 +124,7 @@ def spray(
                 segmenter = segmenter.using(replace(taught, title=TAUGHT))
             mapper = Mapper(segmenter, workers, asked.ground_to_classify(), part, job == FALLOW)
             made = mapper.write(imagery, early[CLASSES], (early[to_mark.name], to_mark))
+            del mapper, segmenter  # The networks' memory is needed for the polygons.
             if grid.crs:
                 write_patches(early[CLASSES], early[WEEDS], workers)
             plants = contact_sheet(made.survey, workers)
