@@ -27,7 +27,8 @@ def device(request):
 def test_the_papers_whole_line_is_one_spray(papers_line, tmp_path):
     models = [f"--model={path}" for path in papers_line.models]
     options = ["--tta", "--upscaler", papers_line.upscaler, "--whole-image", "--buffer=0.1"]
-    done = run("spray", papers_line.ortho, tmp_path, *JOB_FLAGS, *models, *options)
+    # The models saw one flat colour of crop, so the blurred edges of this one are strange to them.
+    done = run("spray", papers_line.ortho, tmp_path, *JOB_FLAGS, *models, *options, "--overrule")
     assert done.returncode == 0, done.stderr
     assert (read_band(tmp_path / "classes.tif") == papers_line.classes).mean() > 0.95
     assert sprayed(tmp_path / "prescription.shp").covers(papers_line.weed)

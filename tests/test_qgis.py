@@ -119,7 +119,9 @@ def test_training_runs(qgis, ortho, tmp_path):
 @pytest.mark.torch
 def test_the_papers_whole_line_is_one_spray(qgis, papers_line, tmp_path):
     line = {"model": "\n".join(map(str, papers_line.models)), "upscaler": papers_line.upscaler}
-    options = JOB | line | {"tta": "true", "whole_image": "true", "buffer": 0.1}
+    options = (
+        JOB | line | dict.fromkeys(("tta", "whole_image", "overrule"), "true") | {"buffer": 0.1}
+    )
     results = qgis.run("geotobacco:spray", ortho=papers_line.ortho, outdir=tmp_path, **options)
     assert json.loads(results["RESULT"])["model"].count(".onnx") == 4
     assert sprayed(tmp_path / "prescription.shp").covers(papers_line.weed)
