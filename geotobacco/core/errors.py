@@ -7,9 +7,14 @@ class Refusal(Exception):
     """The work cannot be done right. The message gives the cause and the fix."""
 
 
+def has_torch() -> bool:
+    """Whether the ``torch`` extra is there, without importing it."""
+    return all(importlib.util.find_spec(name) for name in ("torch", "timm", "nncf"))
+
+
 def require_torch(purpose: str) -> None:
     """Refuse, with the command that installs it, unless the ``torch`` extra is there."""
-    if not all(importlib.util.find_spec(name) for name in ("torch", "timm", "nncf")):
+    if not has_torch():
         raise Refusal(
             f"{purpose} needs PyTorch. In GeoTobacco's source folder, run: "
             'python -m pip install ".[torch]"'

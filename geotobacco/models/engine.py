@@ -1,6 +1,5 @@
 """Chooses where an ensemble runs: on the CPU through OpenVINO, or on a device through PyTorch."""
 
-import importlib.util
 import platform
 import shutil
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
-from geotobacco.core.errors import Refusal, require_torch
+from geotobacco.core.errors import Refusal, has_torch, require_torch
 from geotobacco.models.ensemble import Ensemble, Line
 from geotobacco.models.tiles import Array, Shape, framed
 
@@ -33,9 +32,12 @@ class Engine(Protocol):
 
 @dataclass(frozen=True)
 class CpuEngine:
-    ensemble: Ensemble
     line: Line
     tiles_at_once: int = 1
+
+    @property
+    def ensemble(self) -> Ensemble:
+        return self.line.ensemble
 
     def run(self, output: Output, frames: Sequence[np.ndarray], shape: Shape) -> list[np.ndarray]:
         results = (output(self.line, frame, shape) for frame in frames)
@@ -61,7 +63,7 @@ def start(ensemble: Ensemble, threads: int, device: str = "auto") -> Engine:
     if suffixes == {".safetensors"}:
         return _on_device(ensemble, threads, "cpu")
     runtimes = [model.runtime(threads) for model in ensemble.models]
-    return CpuEngine(ensemble, Line(ensemble, runtimes, _resize))
+    return CpuEngine(Line(ensemble, runtimes, _resize))
 
 
 def on_picture(engine: Engine, output: Output, pixels: np.ndarray) -> np.ndarray:
@@ -76,7 +78,7 @@ def _may_have_gpu() -> bool:
     """Asking PyTorch itself takes longer than a small field does."""
     is_apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     has_driver = is_apple or shutil.which("nvidia-smi") or shutil.which("rocm-smi")
-    return bool(has_driver and all(map(importlib.util.find_spec, ("torch", "timm", "nncf"))))
+    return bool(has_driver) and has_torch()
 
 
 def _on_device(ensemble: Ensemble, threads: int, device: str) -> Engine:

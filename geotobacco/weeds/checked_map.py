@@ -81,10 +81,8 @@ class Mapper:
     ) -> CheckedMap:
         """``to_mark`` is where to write the plants to mark, and where they will be published."""
         first = self._attempt(self.segmenter, imagery, path)
-        verdict, is_past_help = (
-            first.verdict,
-            imagery.grid.crs is None or compression_fault(imagery),
-        )
+        verdict = first.verdict
+        is_past_help = imagery.grid.crs is None or compression_fault(imagery)
         if is_past_help or (verdict.passed and verdict.strain < ADAPT_FROM):
             return first
         if adapted := self._adapted(first, imagery, path):
